@@ -1,0 +1,1 @@
+"""What is derived from itemsets: condensed sets, rules, recounts, recommendations and profiles."""

@@ -1,0 +1,1 @@
+"""Arrays, compiled building blocks and hashing, with no knowledge of baskets."""

@@ -1,0 +1,1 @@
+"""Results on disk, and the formats that they are written in."""

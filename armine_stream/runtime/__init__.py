@@ -1,0 +1,1 @@
+"""Memory, disk and workers: where tasks run and where their tables go."""

@@ -1,0 +1,1 @@
+"""From files and Python objects to chunks of baskets. Nothing later knows a file format."""
