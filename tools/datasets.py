@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from tools import quest
 
 MILLION = 1_000_000
+TEXT_PREFIX = "item-"
 Chunks = Iterator[pa.ListArray]
 
 
@@ -43,7 +44,7 @@ def resampled(name: str, drop: float, baskets: int) -> Chunks:
 
 def with_text_items(baskets: int) -> Chunks:
     for chunk in quest.generate(baskets):
-        names = pc.binary_join_element_wise("item-", chunk.values.cast(pa.string()), "")
+        names = pc.binary_join_element_wise(TEXT_PREFIX, chunk.values.cast(pa.string()), "")
         yield pa.ListArray.from_arrays(chunk.offsets, names)
 
 
@@ -81,6 +82,7 @@ class Dataset(NamedTuple):
     baskets: int
     generate: Callable[[int], Chunks] = quest.generate
     write: Callable[[Path, Chunks], None] = quest.write
+    options: tuple[str, ...] = ()  # What armine-stream must be told to read the file.
 
 
 DATASETS = {
@@ -92,7 +94,7 @@ DATASETS = {
     "chess-2m.parquet": Dataset(2 * MILLION, partial(resampled, "chess.dat", 0.03)),
     "t10-10m-text.parquet": Dataset(10 * MILLION, with_text_items),
     "t10-10m.dat": Dataset(10 * MILLION),
-    "t10-10m-long.parquet": Dataset(10 * MILLION, write=write_long),
+    "t10-10m-long.parquet": Dataset(10 * MILLION, write=write_long, options=("--basket", "basket", "--item", "item")),
     "t10-10m-seed7.parquet": Dataset(10 * MILLION, partial(quest.generate, seed=7)),
     "t10-10m-sorted.parquet": Dataset(10 * MILLION, sorted_to_mislead),
     "t10-10m-giants.parquet": Dataset(10 * MILLION, with_giants),

@@ -1,0 +1,49 @@
+"""Reduce a miner's result to a digest that ignores the order of rows, and of the items in a row."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tools.datasets import TEXT_PREFIX
+
+
+class Digest(NamedTuple):
+    rows: int
+    checksum: int
+
+
+def mix(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's step, which spreads integers so that sums of different sets of them differ."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> 31)
+
+
+def hash_itemsets(itemsets: pa.ListArray) -> np.ndarray:
+    """Hash each list, none of them empty. Items that a layout made into text count as the numbers they were."""
+    items = itemsets.flatten()
+    if not pa.types.is_integer(items.type):
+        items = pc.replace_substring(items.cast(pa.string()), TEXT_PREFIX, "").cast(pa.int64())
+    offsets = itemsets.offsets.to_numpy()
+    return np.add.reduceat(mix(items.to_numpy()), offsets[:-1] - offsets[0])
+
+
+def digest(path: Path, baskets: int) -> Digest:
+    """Digest a Parquet file of itemsets or rules, but for rows that hold in every basket, which pyfim omits."""
+    file = pq.ParquetFile(path)
+    sides = [name for name in ("items", "antecedent", "consequent") if name in file.schema_arrow.names]
+    rows = checksum = 0
+    for batch in file.iter_batches(columns=[*sides, "count"]):
+        counts = batch["count"].to_numpy()
+        hashes = mix(counts)
+        for side in sides:
+            hashes = mix(mix(hashes) + hash_itemsets(batch[side]))
+        hashes = hashes[counts < baskets]
+        rows += len(hashes)
+        checksum += int(hashes.sum())
+    return Digest(rows, checksum % 2**64)

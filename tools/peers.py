@@ -1,0 +1,221 @@
+"""Run one rival miner, from a Parquet file to its result in memory, by the fastest route that it offers.
+
+This runs in the peers' own environment. Each peer imports only what it needs, since imports are on its clock.
+It returns a function that converts its result to a table, which is called after the clock has stopped.
+"""
+
+import argparse
+import gc
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+PACKAGES = ("efficient-apriori", "mlxtend", "numpy", "pandas", "pyarrow", "pyfim", "pyspark", "rusket", "scipy")
+THREADS = 2
+# At one half, mlxtend's floating-point comparison is exact, so both sides must find the very same rules.
+MIN_CONFIDENCE = 0.5
+
+Answer = Callable[[], pa.Table] | None
+
+
+class Task(NamedTuple):
+    path: Path
+    target: str
+    baskets: int
+    min_count: int
+    folder: Path
+
+    @property
+    def min_support(self) -> float:
+        """Half a basket below the minimum count, where no rounding can change the answer."""
+        return (self.min_count - 0.5) / self.baskets
+
+    def counts(self, supports: Iterable[float]) -> np.ndarray:
+        return np.rint(np.asarray(supports) * self.baskets).astype(np.int64)
+
+
+def map_row_groups(path: Path, function: Callable[[pa.ListArray], object]) -> list:
+    """Decode the row groups on all threads."""
+    metadata = pq.read_metadata(path)
+
+    def decode(group: int) -> object:
+        with pq.ParquetFile(path, metadata=metadata) as file:
+            return function(file.read_row_group(group, use_threads=False)["items"].chunk(0))
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(decode, range(metadata.num_row_groups)))
+
+
+def as_numpy(baskets: pa.ListArray) -> tuple[np.ndarray, np.ndarray]:
+    """Return offsets and values through DLPack, because `to_numpy` would spend time on importing pandas."""
+    return np.from_dlpack(baskets.offsets), np.from_dlpack(baskets.values)
+
+
+def read_csr(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    return as_numpy(pa.concat_arrays(map_row_groups(path, lambda baskets: baskets)))
+
+
+@cache
+def item_objects(path: Path) -> np.ndarray:
+    """One Python integer for each item, which saves allocating one for each occurrence.
+
+    The cache also keeps them alive: pyfim holds no references of its own, and crashes if they are freed.
+    """
+    metadata = pq.read_metadata(path)
+    largest = max(metadata.row_group(group).column(0).statistics.max for group in range(metadata.num_row_groups))
+    return np.arange(largest + 1).astype(object)
+
+
+def stream_baskets(path: Path) -> Iterator[Iterator[int]]:
+    """Give the baskets as Python iterables with no Python loop over them, and no list built for each."""
+
+    def split(batch: pa.RecordBatch) -> Iterator[Iterator[int]]:
+        offsets, values = as_numpy(batch["items"])
+        items = iter(item_objects(path)[values].tolist())
+        return map(islice, repeat(items), np.diff(offsets).tolist())
+
+    return chain.from_iterable(map(split, pq.ParquetFile(path).iter_batches(batch_size=8192)))
+
+
+def lists(itemsets: Iterable[Iterable[int]]) -> pa.ListArray:
+    return pa.array(map(list, itemsets), pa.list_(pa.int64()))
+
+
+def table_of_pairs(pairs: Iterable[tuple[Iterable[int], int]]) -> pa.Table:
+    pairs = list(pairs)
+    return pa.table({"items": lists(items for items, _ in pairs), "count": [count for _, count in pairs]})
+
+
+def floor(task: Task) -> Answer:
+    """Decode the file three times and do nothing else: what no three-scan miner on pyarrow can beat."""
+    for _ in range(3):
+        map_row_groups(task.path, len)
+    return None
+
+
+def pyfim(algorithm: str, task: Task) -> Answer:
+    import fim
+
+    found = getattr(fim, algorithm)(stream_baskets(task.path), target=task.target[0], supp=-task.min_count)
+    return lambda: table_of_pairs(found)
+
+
+def rusket(algorithm: str, task: Task) -> Answer:
+    # The public functions end in these kernels, after checks and conversions through SciPy and pandas.
+    from rusket import _rusket
+
+    offsets, values = read_csr(task.path)
+    kernel = getattr(_rusket, f"{algorithm}_from_csr")
+    counts, ends, items = kernel(offsets, values, int(values.max()) + 1, task.min_count, None)
+    return lambda: pa.table({"items": pa.ListArray.from_arrays(ends.astype(np.int32), items), "count": counts})
+
+
+def mlxtend(task: Task) -> Answer:
+    import pandas as pd
+    from mlxtend.frequent_patterns import fpgrowth
+
+    offsets, values = read_csr(task.path)
+    one_hot = np.zeros((task.baskets, values.max() + 1), bool)
+    one_hot[np.repeat(np.arange(task.baskets), np.diff(offsets)), values] = True
+    found = fpgrowth(pd.DataFrame(one_hot, copy=False), task.min_support)
+    return lambda: pa.table({"items": lists(found["itemsets"]), "count": task.counts(found["support"])})
+
+
+def mlxtend_rules(task: Task) -> Answer:
+    import pandas as pd
+    from mlxtend.frequent_patterns import association_rules
+
+    saved = pq.read_table(task.path, columns=["items", "support"])
+    itemsets = pd.DataFrame({"itemsets": map(frozenset, saved["items"].to_pylist()), "support": saved["support"]})
+    measures = ["support", "confidence", "lift", "leverage", "conviction"]
+    found = association_rules(itemsets, task.baskets, min_threshold=MIN_CONFIDENCE, return_metrics=measures)
+    return lambda: pa.table(
+        {
+            "antecedent": lists(found["antecedents"]),
+            "consequent": lists(found["consequents"]),
+            "count": task.counts(found["support"]),
+        }
+    )
+
+
+def efficient_apriori(task: Task) -> Answer:
+    from efficient_apriori.itemsets import itemsets_from_transactions
+
+    # Its default would silently stop at eight items.
+    levels, _ = itemsets_from_transactions(stream_baskets(task.path), task.min_support, max_length=1 << 30)
+    return lambda: table_of_pairs(pair for level in levels.values() for pair in level.items())
+
+
+def spark(task: Task) -> Answer:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1")
+    from pyspark.ml.fpm import FPGrowth
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.local.dir": task.folder,
+        "spark.sql.warehouse.dir": task.folder / "warehouse",
+        "spark.ui.enabled": "false",
+    }
+    session = SparkSession.builder.master(f"local[{THREADS}]").config(map=settings).getOrCreate()
+    model = FPGrowth(minSupport=task.min_support).fit(session.read.parquet(str(task.path)))
+    found = model.freqItemsets.toArrow()
+    return lambda: found.rename_columns(["items", "count"])
+
+
+PEERS: dict[str, Callable[[Task], Answer]] = {
+    "pyfim-eclat": partial(pyfim, "eclat"),
+    "pyfim-fpgrowth": partial(pyfim, "fpgrowth"),
+    "rusket-eclat": partial(rusket, "eclat"),
+    "rusket-fpgrowth": partial(rusket, "fpgrowth"),
+    "mlxtend": mlxtend,
+    "mlxtend-rules": mlxtend_rules,
+    "efficient-apriori": efficient_apriori,
+    "spark": spark,
+    "floor": floor,
+}
+
+
+def stop_clock(stop_file: Path) -> None:
+    now = time.monotonic()
+    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    stop_file.write_text(json.dumps([now, int(kibibytes) * 1024]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--target", choices=["all", "closed", "maximal", "rules"], default="all")
+    parser.add_argument("--baskets", type=int, required=True)
+    parser.add_argument("--mincount", type=int, required=True)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--stop-file", type=Path)
+    arguments = parser.parse_args()
+
+    os.environ["RAYON_NUM_THREADS"] = str(THREADS)
+    gc.disable()  # The collector would walk millions of live tuples again and again.
+    task = Task(arguments.path, arguments.target, arguments.baskets, arguments.mincount, arguments.output.parent)
+    answer = PEERS[arguments.peer](task)
+    if arguments.stop_file:
+        stop_clock(arguments.stop_file)
+    if answer:
+        pq.write_table(answer(), arguments.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""Turn the benchmark's jobs into measured processes."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tools import datasets
+from tools.answers import Digest, digest
+from tools.measure import Measurement, measure
+from tools.peers import MIN_CONFIDENCE
+from tools.suites import US, Case, Job
+
+MEMORY = "512M"
+
+
+@dataclass(frozen=True)
+class Run:
+    job: Job
+    measurement: Measurement
+    answer: Digest | None = None
+    stats: dict | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        """The time, if the run finished."""
+        return self.measurement.seconds if self.measurement.status == "ok" else None
+
+
+def fastest(runs: list[Run]) -> Run | None:
+    return min((run for run in runs if run.seconds), key=lambda run: run.measurement.seconds, default=None)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    ours: Run | None
+    rivals: list[Run]
+    floor: Run | None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in (self.ours, *self.rivals, self.floor) if run]
+
+    @property
+    def ratio(self) -> float | None:
+        """How many times as fast as the fastest rival we are."""
+        best = fastest(self.rivals)
+        return best.measurement.seconds / self.ours.seconds if best and self.ours and self.ours.seconds else None
+
+    @property
+    def answers(self) -> list[Digest]:
+        return [run.answer for run in self.runs if run.answer]
+
+    @property
+    def disagrees(self) -> bool:
+        return len(set(self.answers)) > 1
+
+
+@contextmanager
+def resources(job: Job, folder: Path) -> Iterator[list[str | Path]]:
+    """Give the options that say where our job runs. A cluster is up before the clock starts, as a user's is."""
+    if not job.cluster:
+        yield ["--threads", str(job.threads)]
+        return
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=job.threads,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        local_directory=folder / "dask",
+    ) as cluster:
+        yield ["--scheduler", cluster.scheduler_address, "--workdir", folder / "tables"]
+
+
+def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
+    if job.target == "rules":
+        request = ["rules", source, "--minconf", str(MIN_CONFIDENCE)]
+    else:
+        request = ["mine", source, "--mincount", str(job.min_count), *datasets.DATASETS[job.data].options]
+        request += [] if job.target == "all" else [f"--{job.target}"]
+        request += [] if job.strategy == "auto" else ["--strategy", job.strategy]
+    return [sys.executable, "-m", "armine_stream", *request, "--memory", MEMORY, "-o", output, "--quiet"]
+
+
+@dataclass
+class Runner:
+    """Runs cases. A job that several cases share is timed once."""
+
+    data: Path
+    peers_python: Path
+    repeat: int
+    timeout: float
+    finished: dict[Job, Run] = field(default_factory=dict)
+
+    def run_case(self, case: Case, peers_only: bool) -> Outcome:
+        ours = None if peers_only else self.run(case.ours, self.timeout)
+        rivals: list[Run] = []
+        for job in case.rivals:
+            best = fastest(rivals)
+            limit = best.measurement.seconds * case.patience if best and case.patience else self.timeout
+            rivals.append(self.run(job, min(limit, self.timeout)))
+        # The floor is the same at every threshold.
+        floor = self.run(Job(case.ours.data, "100%", "floor"), self.timeout) if case.floor else None
+        return Outcome(case, ours, rivals, floor)
+
+    def run(self, job: Job, timeout: float) -> Run:
+        """Time a peer once, and us `repeat` times for the best, since our first run may have to compile."""
+        if job not in self.finished:
+            runs = [self.run_once(job, timeout)]
+            while job.miner in (US, "floor") and runs[-1].seconds and len(runs) < self.repeat:
+                runs.append(self.run_once(job, timeout))
+            # A fault in any repeat must show, however well the others went.
+            if runs[-1].measurement.status in ("failed", "out of memory") or not (best := fastest(runs)):
+                return runs[-1]
+            self.finished[job] = best
+        return self.finished[job]
+
+    def run_once(self, job: Job, timeout: float) -> Run:
+        source = datasets.ensure(job.data, self.data)
+        # Every run has a new folder, so that none resumes from another's tables.
+        with tempfile.TemporaryDirectory(dir=self.data) as name:
+            folder = Path(name)
+            output, stats, stop_file = folder / "out.parquet", folder / "stats.json", folder / "stop.json"
+            if job.target == "rules":
+                saved = folder / "itemsets.parquet"
+                mining = measure(our_command(replace(job, target="all"), source, saved), self.timeout)
+                if mining.status != "ok":
+                    return Run(job, replace(mining, status="failed", errors=f"No saved itemsets: {mining.errors}"))
+                source = saved
+            read_into_page_cache(source)
+            if job.miner == US:
+                with resources(job, folder) as options:
+                    measurement = measure([*our_command(job, source, output), *options, "--stats", stats], timeout)
+            else:
+                command = [self.peers_python, "-m", "tools.peers", job.miner, source, f"--target={job.target}"]
+                command += [f"--baskets={job.baskets}", f"--mincount={job.min_count}"]
+                command += [f"--output={output}", f"--stop-file={stop_file}"]
+                measurement = measure(command, timeout, stop_file=stop_file)
+            if measurement.status != "ok" or job.miner == "floor":
+                return Run(job, measurement)
+            reported = json.loads(stats.read_text()) if stats.exists() else None
+            return Run(job, measurement, digest(output, job.baskets), reported)
+
+
+def read_into_page_cache(path: Path) -> None:
+    """Spare whoever runs first from paying for the disk."""
+    with path.open("rb", buffering=0) as file:
+        buffer = bytearray(1 << 20)
+        while file.readinto(buffer):
+            pass

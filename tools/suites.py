@@ -1,0 +1,113 @@
+"""What the benchmark compares: named suites of cases, each with its goal."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from tools.datasets import DATASETS
+
+US = "armine-stream"
+PYFIM_ECLAT, PYFIM_FPGROWTH = "pyfim-eclat", "pyfim-fpgrowth"
+RUSKET_ECLAT, RUSKET_FPGROWTH = "rusket-eclat", "rusket-fpgrowth"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One process to time. `target` is all, closed, maximal or rules; the fields after it apply only to us."""
+
+    data: str
+    support: str
+    miner: str = US
+    target: str = "all"
+    threads: int = 2
+    strategy: str = "auto"
+    cluster: bool = False
+
+    @property
+    def baskets(self) -> int:
+        return DATASETS[self.data].baskets
+
+    @property
+    def min_count(self) -> int:
+        return math.ceil(Fraction(self.support.removesuffix("%")) / 100 * self.baskets)
+
+    def by(self, *miners: str) -> tuple["Job", ...]:
+        return tuple(replace(self, miner=miner) for miner in miners)
+
+
+@dataclass(frozen=True)
+class Case:
+    """Our job against the fastest of its rivals, which are listed with the usually fastest first."""
+
+    ours: Job
+    rivals: tuple[Job, ...]
+    goal: float | None = None  # The least acceptable rival's time over ours; below 1, we may be slower.
+    patience: float | None = 1.1  # A rival is stopped at this multiple of the best rival's time so far.
+    floor: bool = False
+
+    @property
+    def name(self) -> str:
+        name = f"{self.ours.data.removesuffix('.parquet')}@{self.ours.support}"
+        return name if self.ours.target == "all" else f"{name}:{self.ours.target}"
+
+
+T10, T40, RETAIL, CHESS = "t10-10m.parquet", "t40-1m.parquet", "retail-5m.parquet", "chess-2m.parquet"
+HUGE = Job("t10-100m.parquet", "1%")
+TYPICAL = Job(T10, "0.1%")
+
+PEERS = (RUSKET_FPGROWTH, PYFIM_ECLAT, PYFIM_FPGROWTH, RUSKET_ECLAT)
+# Each job, its goal, and the peer that is usually fastest on it.
+GOALS = [
+    (Job(T10, "1%"), 8, RUSKET_ECLAT),
+    (TYPICAL, 8, RUSKET_FPGROWTH),
+    (Job(T10, "0.02%"), 4, RUSKET_FPGROWTH),
+    (Job(T40, "1%"), 5, PYFIM_ECLAT),
+    (Job(T40, "0.5%"), 4, PYFIM_ECLAT),
+    (Job(RETAIL, "0.1%"), 3, RUSKET_FPGROWTH),
+    (Job(RETAIL, "0.01%"), 2, RUSKET_FPGROWTH),
+    (Job(CHESS, "60%"), 2, RUSKET_FPGROWTH),
+    (Job(CHESS, "45%"), 2, RUSKET_FPGROWTH),
+]
+
+
+def against(ours: Job, *peers: str, **settings: float | None) -> Case:
+    return Case(ours, ours.by(*peers), **settings)
+
+
+SUITES: dict[str, list[Case]] = {
+    "goals": [
+        *(against(job, *dict.fromkeys([first, *PEERS]), goal=goal, floor=True) for job, goal, first in GOALS),
+        against(HUGE, "floor", goal=1 / 2),
+    ],
+    "slow-peers": [
+        against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),
+        against(Job("t10-1m.parquet", "1%"), "spark", patience=None),
+    ],
+    "threads": [
+        Case(job, (replace(job, threads=1),), goal=1.7)
+        for job in (TYPICAL, Job(T10, "0.02%"), Job(T40, "0.5%"), Job(CHESS, "45%"), HUGE)
+    ],
+    # Projection goes first because it always ends; forced candidates can explode, and its time limits them.
+    "strategies": [
+        Case(job, (replace(job, strategy="projection"), replace(job, strategy="candidates")), 1 / 1.2, patience=2)
+        for job, _, _ in GOALS
+    ],
+    "shapes": [
+        against(replace(TYPICAL, data=f"t10-10m-{shape}.parquet"), RUSKET_FPGROWTH)
+        for shape in ("seed7", "sorted", "giants")
+    ],
+    "layouts": [
+        Case(replace(TYPICAL, data=data), (TYPICAL,), goal=1 / slack)
+        for data, slack in (("t10-10m-text.parquet", 2), ("t10-10m.dat", 2), ("t10-10m-long.parquet", 5))
+    ],
+    "condensed": [
+        against(replace(job, target=target), *peers, goal=2)
+        for job, peers in ((TYPICAL, (PYFIM_ECLAT, PYFIM_FPGROWTH)), (Job(CHESS, "45%"), (PYFIM_FPGROWTH, PYFIM_ECLAT)))
+        for target in ("closed", "maximal")
+    ],
+    "rules": [against(Job("t10-100k.parquet", "0.01%", target="rules"), "mlxtend-rules", goal=10)],
+    "cluster": [
+        Case(replace(HUGE, cluster=True), (HUGE,), goal=1 / 1.3),
+        against(Job("t10-1m.parquet", "1%", cluster=True), "spark"),
+    ],
+}
