@@ -1,0 +1,49 @@
+"""How kernels are compiled: without the GIL, without allocation, and cached on disk where that is possible."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Without Numba's runtime a kernel cannot allocate, so every buffer is one that the budget has seen, and passing
+# arrays between kernels costs no reference counting.
+_OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls."""
+    function.__qualname__ += f"_{_callee_stamp(function):08x}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process instead
+        compiled.enable_caching()
+    return compiled
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """As `inner`, for a few lines that belong inside their caller's loop."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def _callee_stamp(function: Callable[..., Any]) -> int:
+    """A digest of the other files whose compiled code `function` can reach.
+
+    Numba notices changes to a kernel's own file only. The digest goes into the cache's file name, so that a kernel
+    is compiled again when a callee changes.
+    """
+    files: set[str] = set()
+    pending = [function]
+    while pending:
+        for value in pending.pop().__globals__.values():
+            if isinstance(value, numba.core.dispatcher.Dispatcher) and value.py_func.__code__.co_filename not in files:
+                files.add(value.py_func.__code__.co_filename)
+                pending.append(value.py_func)
+    files.discard(function.__code__.co_filename)
+    return zlib.crc32(repr([os.stat(name).st_mtime_ns for name in sorted(files)]).encode())

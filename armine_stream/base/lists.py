@@ -1,0 +1,179 @@
+"""Many short lists of 32-bit codes in two flat arrays: baskets, itemsets and sort records all take this form."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
+from .jit import inline, kernel
+
+
+class Lists(NamedTuple):
+    """List `i` is `codes[offsets[i]:offsets[i + 1]]`. Both arrays are uint32, and the offsets span all the codes."""
+
+    offsets: np.ndarray
+    codes: np.ndarray
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> "Lists":
+        return cls(offsets_of(array), to_numpy(array.values)).trimmed()
+
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray) -> "Lists":
+        offsets = np.arange(len(matrix) + 1, dtype=np.uint32) * np.uint32(matrix.shape[1])
+        return cls(offsets, np.ascontiguousarray(matrix, np.uint32).ravel())
+
+    @classmethod
+    def blank(cls, lengths: np.ndarray) -> "Lists":
+        """Lists of these lengths, for a kernel to fill."""
+        offsets = offsets_from(lengths)
+        return cls(offsets, np.empty(offsets[-1], np.uint32))
+
+    def to_arrow(self) -> pa.Array:
+        return list_array(self.offsets, to_arrow(self.codes))
+
+    def decoded(self, values: pa.Array) -> pa.Array:
+        """As Arrow lists, with each code replaced by its value."""
+        return list_array(self.offsets, values.take(to_arrow(self.codes)))
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def trimmed(self) -> "Lists":
+        first, last = self.offsets[0], self.offsets[-1]
+        return Lists(self.offsets - first if first else self.offsets, self.codes[first:last])
+
+    def slice(self, rows: slice) -> "Lists":
+        return Lists(self.offsets[rows.start : rows.stop + 1], self.codes).trimmed()
+
+    def take(self, rows: np.ndarray) -> "Lists":
+        return self.spans(self.offsets[rows], self.offsets[1:][rows])
+
+    def spans(self, starts: np.ndarray, ends: np.ndarray) -> "Lists":
+        """New lists, each a copy of a stretch of the codes."""
+        taken = Lists.blank(ends - starts)
+        copy_spans(self.codes, starts, ends, taken.codes)
+        return taken
+
+    def tails(self, skip: int) -> "Lists":
+        """Each list without its first `skip` codes."""
+        return self.spans(self.offsets[:-1] + np.uint32(skip), self.offsets[1:])
+
+    def column(self, place: int) -> np.ndarray:
+        """The code at one place of each list."""
+        return self.codes[self.offsets[:-1] + np.uint32(place)]
+
+    def count_where(self, flags: np.ndarray) -> np.ndarray:
+        """For each list, how many of its positions are flagged."""
+        return np.diff(offsets_from(flags)[self.offsets])
+
+    def keep(self, flags: np.ndarray) -> "Lists":
+        """The same lists with only the flagged positions."""
+        return Lists(offsets_from(flags)[self.offsets], self.codes[flags])
+
+    def recoded(self, new_code: np.ndarray) -> "Lists":
+        """Each code replaced by its new one, without those that become `DROPPED` and without repeats in a list."""
+        result = Lists(np.empty(self.rows + 1, np.uint32), np.empty(len(self.codes) + 1, np.uint32))
+        _recode(self, new_code, np.zeros(len(new_code), np.uint32), result)
+        return result.trimmed()
+
+    def sorted(self) -> "Lists":
+        """Each list in ascending order."""
+        result = Lists(self.offsets, self.codes.copy())
+        _sort_each(result)
+        return result
+
+
+DROPPED = np.uint32(0xFFFFFFFF)
+
+
+def side_by_side(*parts: Lists) -> Lists:
+    """Row by row, the lists of all the parts joined end to end."""
+    joined = Lists.blank(sum(part.lengths for part in parts[1:]) + parts[0].lengths)
+    cursors = joined.offsets[:-1].copy()
+    for part in parts:
+        _append_each(part, cursors, joined.codes)
+    return joined
+
+
+def group(keys: np.ndarray, groups: int) -> Lists:
+    """For each key below `groups`, the positions that hold it, in order."""
+    grouped = Lists(np.zeros(groups + 2, np.uint32), np.empty(len(keys), np.uint32))
+    _counting_sort(keys.astype(np.uint32, copy=False), grouped)
+    return Lists(grouped.offsets[:-1], grouped.codes)
+
+
+@inline
+def list_at(lists: Lists, row: int) -> np.ndarray:
+    place = np.uint64(row)
+    return lists.codes[np.uint64(lists.offsets[place]) : np.uint64(lists.offsets[place + np.uint64(1)])]
+
+
+@inline
+def insertion_sort(codes: np.ndarray) -> None:
+    for end in range(1, len(codes)):
+        code = codes[end]
+        place = end
+        while place and codes[place - 1] > code:
+            codes[place] = codes[place - 1]
+            place -= 1
+        codes[place] = code
+
+
+@kernel
+def copy_spans(source: np.ndarray, starts: np.ndarray, ends: np.ndarray, target: np.ndarray) -> None:
+    filled = np.uint64(0)
+    for span in range(len(starts)):
+        for position in range(np.uint64(starts[span]), np.uint64(ends[span])):
+            target[filled] = source[position]
+            filled += np.uint64(1)
+
+
+@kernel
+def _append_each(part: Lists, cursors: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(cursors)):
+        cursor = np.uint64(cursors[row])
+        for code in list_at(part, row):
+            target[cursor] = code
+            cursor += np.uint64(1)
+        cursors[row] = cursor
+
+
+@kernel
+def _recode(lists: Lists, new_code: np.ndarray, last_row: np.ndarray, result: Lists) -> None:
+    """Writes every code and advances only past those that stay, so that no branch depends on the data."""
+    filled = np.uint64(0)
+    result.offsets[0] = 0
+    for row in range(1, len(lists.offsets)):
+        for code in list_at(lists, row - 1):
+            recoded = new_code[code]
+            result.codes[filled] = recoded
+            filled += np.uint64((recoded != DROPPED) & (last_row[code] != row))
+            last_row[code] = row
+        result.offsets[row] = filled
+
+
+@kernel
+def _sort_each(lists: Lists) -> None:
+    for row in range(len(lists.offsets) - 1):
+        insertion_sort(list_at(lists, row))
+
+
+@kernel
+def _counting_sort(keys: np.ndarray, grouped: Lists) -> None:
+    """Counts go two places up and cursors one, so that the cursors end as the offsets."""
+    counts, cursors = grouped.offsets[2:], grouped.offsets[1:]
+    for key in keys:
+        counts[key] += 1
+    for place in range(1, len(counts)):
+        counts[place] += counts[place - 1]
+    for position in range(len(keys)):
+        key = keys[position]
+        grouped.codes[cursors[key]] = position
+        cursors[key] += 1

@@ -1,0 +1,229 @@
+"""The options of every command, checked once. This module imports nothing heavy, so bad usage fails at once."""
+
+import codecs
+import math
+import numbers
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any, Self
+
+from .errors import UsageError
+
+LAYOUTS = ("baskets", "long", "onehot", "table")
+STRATEGIES = ("auto", "candidates", "projection")
+FORMATS = ("parquet", "csv", "jsonl", "fimi", "html")
+DEFAULT_MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
+EXTRA_MEASURES = (
+    *("zhang", "jaccard", "cosine", "kulczynski", "imbalance", "certainty", "added_value", "all_confidence"),
+    *("odds_ratio", "phi", "kappa", "chi_squared", "p_value"),
+)
+MAX_RESULTS = 100_000_000
+WHITE_SPACE = " "
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass
+class _Options:
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> Self:
+        """Build from, and remove, this group's entries of a keyword dictionary. None means the default."""
+        taken = {field.name: given.pop(field.name, None) for field in fields(cls)}
+        return cls(**{name: value for name, value in taken.items() if value is not None})
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+
+    def _counts(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if value is not None:
+                if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+                    raise UsageError(f"{flag(name)} must be a whole number from 1 up, not {value!r}")
+                setattr(self, name, min(int(value), 1 << 62))
+
+    def _repeatable(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+            setattr(self, name, tuple(dict.fromkeys(map(str, value if several else [value]))))
+
+    def _choice(self, name: str, choices: tuple[str, ...]) -> None:
+        value = getattr(self, name)
+        for each in value if isinstance(value, tuple) else [value]:
+            if each is not None and each not in choices:
+                raise UsageError(f"{flag(name)} must be one of {', '.join(choices)}, not {each!r}")
+
+
+@dataclass
+class Reading(_Options):
+    """How input becomes baskets."""
+
+    layout: str | None = None
+    column: str | None = None
+    item_sep: str | None = None
+    header: bool = False
+    basket: tuple[str, ...] = ()
+    item: str | None = None
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+    no_header: bool = False
+    sep: str | None = None
+    encoding: str = "utf-8"
+    where: str | None = None
+    decimal: str = "."
+    date_format: str | None = None
+    exclude: tuple[str, ...] = ()
+    max_basket: int | None = None
+
+    def __post_init__(self) -> None:
+        self._repeatable("basket", "ignore", "exclude")
+        self._counts("max_basket")
+        self._choice("layout", LAYOUTS)
+        self._choice("decimal", (".", ","))
+        self.sep, self.item_sep = _separator(self.sep, "--sep"), _separator(self.item_sep, "--item-sep")
+        if self.sep and (len(self.sep.encode()) > 1 or self.sep in '"\r\n'):
+            raise UsageError(f"--sep must be one ASCII character, `tab` or `space`, not {self.sep!r}")
+        for name in ("column", "item", "label"):
+            setattr(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-8, cp1252, latin-1 or utf-16") from None
+        self.encoding = codecs.lookup(self.encoding).name
+        if self.header and self.no_header:
+            raise UsageError("--header and --no-header contradict each other; drop one")
+        for layout, names in (("long", ("basket", "item", "label")), ("baskets", ("column", "item_sep"))):
+            for name in names:
+                if getattr(self, name):
+                    if self.layout not in (None, layout):
+                        raise UsageError(f"{flag(name)} belongs to --layout {layout}, not {self.layout}; drop one")
+                    self.layout = layout
+        if self.layout == "long" and not (self.basket and self.item):
+            raise UsageError("a long table needs both --basket COLUMN and --item COLUMN")
+
+
+@dataclass
+class Threshold(_Options):
+    minsup: Any = None
+    mincount: int | None = None
+
+    def __post_init__(self) -> None:
+        self._counts("mincount")
+        if self.minsup is not None:
+            if self.mincount is not None:
+                raise UsageError("give --minsup or --mincount, not both")
+            typed, self.minsup = self.minsup, _exact(self.minsup, "--minsup")
+            if not 0 < self.minsup <= 1:
+                raise UsageError(
+                    f"--minsup is a share of the baskets, above 0 and at most 1 (0.01 or 1%), not {typed};"
+                    " for a number of baskets use --mincount"
+                )
+
+    def __bool__(self) -> bool:
+        return self.minsup is not None or self.mincount is not None
+
+    def min_count(self, baskets: int) -> int:
+        return self.mincount or max(1, math.ceil((self.minsup or 0) * baskets))
+
+
+@dataclass
+class Selection(_Options):
+    """Which itemsets are wanted; of rules, which itemsets their two sides may make up."""
+
+    minlen: int = 1
+    maxlen: int | None = None
+    closed: bool = False
+    maximal: bool = False
+    generators: bool = False
+    contains: tuple[str, ...] = ()
+    top: int | None = None
+    max_results: int = MAX_RESULTS
+
+    def __post_init__(self) -> None:
+        self._counts("minlen", "maxlen", "top", "max_results")
+        self._repeatable("contains")
+        if self.maxlen is not None and self.maxlen < self.minlen:
+            raise UsageError(f"--minlen {self.minlen} is above --maxlen {self.maxlen}; no itemset can meet both")
+
+    @property
+    def condensed(self) -> bool:
+        return self.closed or self.maximal or self.generators
+
+
+@dataclass
+class RuleOptions(_Options):
+    minconf: Any = Fraction(1, 2)
+    minlift: Any = None
+    antecedent: tuple[str, ...] = ()
+    consequent: tuple[str, ...] = ()
+    max_consequent: int | None = None
+    prune: bool = False
+    measure: tuple[str, ...] = ()
+    sort: str | None = None
+
+    def __post_init__(self) -> None:
+        self._repeatable("antecedent", "consequent", "measure")
+        self._counts("max_consequent")
+        self._choice("measure", DEFAULT_MEASURES + EXTRA_MEASURES)
+        self._choice("sort", ("count", *DEFAULT_MEASURES, *EXTRA_MEASURES))
+        typed, self.minconf = self.minconf, _exact(self.minconf, "--minconf")
+        if not 0 <= self.minconf <= 1:
+            raise UsageError(f"--minconf must be from 0 to 1 (0.8 or 80%), not {typed}")
+        if self.minlift is not None:
+            typed, self.minlift = self.minlift, _exact(self.minlift, "--minlift")
+            if self.minlift < 0:
+                raise UsageError(f"--minlift must be 0 or more, not {typed}")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The measures that the result shows."""
+        extra = [name for name in (*self.measure, self.sort) if name in EXTRA_MEASURES]
+        return tuple(dict.fromkeys([*DEFAULT_MEASURES, *map(str, extra)]))
+
+
+@dataclass
+class Resources(_Options):
+    memory: Any = None
+    threads: int | None = None
+    workdir: Any = None
+    strategy: str = "auto"
+    scheduler: Any = None
+    filesystem: Any = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        self._counts("threads")
+        self._choice("strategy", STRATEGIES)
+        if self.memory is not None:
+            size = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", str(self.memory).strip().upper())
+            if not size:
+                raise UsageError(f"--memory must be a size such as 512M or 2G, not {self.memory!r}")
+            self.memory = max(1, int(Fraction(size[1]) * 1024 ** " KMGT".index(size[2] or " ")))
+        if self.workdir is not None:
+            self.workdir = os.fspath(self.workdir)
+            if "://" in self.workdir:
+                raise UsageError("--workdir must be a folder on a local or mounted disk, not a URL")
+        if self.scheduler is not None and not self.workdir:
+            raise UsageError("--scheduler needs a --workdir that this machine and every worker can reach")
+
+
+def _exact(value: Any, name: str) -> Fraction:
+    """The number that was typed; of a float, its shortest decimal form."""
+    text = str(value).strip()
+    if not re.fullmatch(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?|\d+/0*[1-9]\d*)\s*%?", text):
+        raise UsageError(f"{name} must be a number such as 0.01 or 1%, not {text!r}")
+    return Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
+def _separator(text: str | None, name: str) -> str | None:
+    if text == "":
+        raise UsageError(f"{name} is empty; give a character, `tab` or `space`")
+    names = {"space": WHITE_SPACE, "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+    return text and names.get(text, text)

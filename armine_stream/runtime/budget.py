@@ -1,0 +1,104 @@
+"""The one place where `--memory` becomes thread counts, chunk sizes, table sizes and limits."""
+
+import contextlib
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..errors import UsageError
+
+MIB = 1 << 20
+
+# Python, NumPy, Arrow and Numba with its kernels, including what compiling them leaves behind on a first run.
+_LIBRARIES = 248 * MIB
+# DuckDB's code and the buffers that it needs to filter one chunk.
+_SQL = 56 * MIB
+# A thread's Parquet pages, its chunk in each of its forms, and what the allocator keeps of them.
+_READING = 24 * MIB
+_LEAST_TABLE = 16 * MIB
+# A quarter of the working memory holds what all threads read: frequent items, the pair graph, candidate trees.
+_SHARED_PART = 4
+
+LONGEST_BASKET = 1_000_000
+LONGEST_LINE = 8 * MIB
+
+
+@dataclass(frozen=True)
+class Budget:
+    threads: int
+    table: int  # bytes for the one large structure that a thread builds at a time
+    shared: int  # bytes for all that the threads share
+    chunk: int = 1 << 18  # items read at a time: enough to hide Python's overhead, few enough to stay in cache
+
+    @classmethod
+    def plan(cls, memory: int | None, threads: int | None, sql: bool) -> "Budget":
+        fixed = _LIBRARIES + (_SQL if sql else 0)
+        per_thread = (_READING + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
+        cap = memory or min(2048 * MIB, _machine_memory() // 2)
+        if cap < fixed + per_thread:
+            least = -(-(fixed + per_thread) // MIB)
+            raise UsageError(f"a memory cap of {cap // MIB}M is too small; the least that works is --memory {least}M")
+        threads = min(threads or _usable_cores(), (cap - fixed) // per_thread)
+        shared = (cap - fixed) // _SHARED_PART
+        # Offsets inside one table are 32-bit, and a larger table would gain nothing.
+        return cls(threads, min((cap - fixed - shared) // threads - _READING, 1024 * MIB), shared)
+
+    def shared_by(self, threads: int) -> "Budget":
+        """The budget for cluster workers that each run this many tasks at once, under the same cap."""
+        table = min(self.table, (self.table + _READING) * self.threads // threads - _READING)
+        if table < min(self.table, _LEAST_TABLE):
+            raise UsageError(f"the memory cap is too small for workers of {threads} threads; raise --memory")
+        return replace(self, table=table, shared=self.shared // threads)  # each task loads its own copy
+
+    @property
+    def pooled(self) -> int:
+        """Bytes for one structure that is built while no thread holds a table of its own."""
+        return min(self.table * self.threads, 1024 * MIB)
+
+    @property
+    def block(self) -> int:
+        """Bytes in a batch that is on its way to or from disk, of which a few copies exist at once."""
+        return min(self.table // 8, 8 * MIB)
+
+    @property
+    def partition(self) -> int:
+        """Bytes in a partition that is loaded whole: hashing or sorting it takes a few times as much again."""
+        return min(self.table // 5, 24 * MIB)
+
+    @property
+    def item_bytes(self) -> int:
+        """Bytes for the frequent items' values, hash table and per-class arrays."""
+        return max(self.shared, MIB)
+
+    @property
+    def most_edges(self) -> int:
+        """Frequent pairs that the graph may hold: each takes 4 bytes in a few arrays that outlive its building."""
+        return max(self.shared, MIB) // 12
+
+
+def peak_resident_bytes() -> int | None:
+    """This process's own peak, which `ru_maxrss` is not: a child inherits that from its parent."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    return None
+
+
+def _control_group(*names: str) -> list[int]:
+    """The numbers in the first of these container limit files that holds only numbers."""
+    for name in names:
+        with contextlib.suppress(OSError, ValueError):
+            return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    return []
+
+
+def _machine_memory() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 4096 * MIB
+    return min([physical, *_control_group("memory.max", "memory/memory.limit_in_bytes")])
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us") + _control_group(
+        "cpu/cpu.cfs_period_us"
+    )
+    return min(cores, -(-quota[0] // quota[1])) if len(quota) == 2 and quota[0] > 0 else cores

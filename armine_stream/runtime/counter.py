@@ -1,0 +1,87 @@
+"""Counting more distinct values than memory holds: a hash table that spills to hash partitions, and their merge."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import batch_of, to_numpy
+from ..base.jit import kernel
+from ..base.vocabulary import Vocabulary, keys_of, partition_of
+from .budget import Budget
+from .tables import Folder, Part, Parts
+
+
+class SpillingCounter:
+    """Writes a table of (value, count) in which a value may have several rows, all in one partition."""
+
+    def __init__(
+        self, folder: Folder, table: str, partition: Callable[[pa.Array], np.ndarray], limit: int, block: int
+    ) -> None:
+        self._writer = folder.writer(table)
+        self._partition = partition
+        self._limit, self._block = limit, block
+        self._held = _Sums()
+
+    def add(self, values: pa.Array, counts: np.ndarray) -> None:
+        self._held.add(values, counts)
+        if 3 * self._held.nbytes > self._limit:  # when it next grows, the old table and its double coexist
+            self._spill()
+
+    def add_distinct(self, values: pa.Array, counts: np.ndarray) -> None:
+        """Write counts that are summed already, such as those of a dense array."""
+        batch = batch_of(value=values, count=counts.astype(np.int64, copy=False))
+        step = max(1, self._block * batch.num_rows // max(1, batch.nbytes))
+        for start in range(0, batch.num_rows, step):
+            piece = batch.slice(start, step)
+            self._writer.scatter(piece, self._partition(piece["value"]))
+
+    def close(self) -> list[Part]:
+        self._spill()
+        return self._writer.close()
+
+    def _spill(self) -> None:
+        held, self._held = self._held, _Sums()
+        if held.kind is not None:
+            self.add_distinct(*held.totals())
+
+
+def by_value(partitions: int) -> Callable[[pa.Array], np.ndarray]:
+    return lambda values: partition_of(keys_of(values), partitions)
+
+
+def merged(folder: Folder, parts: Parts, budget: Budget) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    """The distinct values of one partition with their total counts, in pieces that fit in memory."""
+    for piece in folder.fitting(parts, budget.partition, lambda b, n, salt: partition_of(keys_of(b["value"]), n, salt)):
+        sums = _Sums(sum(part.rows for part in piece))
+        for batch in folder.read(piece):
+            sums.add(batch["value"], to_numpy(batch["count"]))
+        yield sums.totals()
+
+
+class _Sums:
+    def __init__(self, capacity: int = 4096) -> None:
+        self.kind: pa.DataType | None = None
+        self._vocabulary = Vocabulary(capacity)
+        self._counts = np.zeros(capacity, np.int64)
+
+    @property
+    def nbytes(self) -> int:
+        return self._vocabulary.nbytes + 8 * self._vocabulary.size
+
+    def add(self, values: pa.Array, counts: np.ndarray) -> None:
+        self.kind = values.type
+        codes = self._vocabulary.encode(keys_of(values))
+        if self._vocabulary.size > len(self._counts):
+            old, self._counts = self._counts, np.zeros(2 * self._vocabulary.size, np.int64)
+            self._counts[: len(old)] = old
+        _add_at(self._counts, codes, counts.astype(np.int64, copy=False))
+
+    def totals(self) -> tuple[pa.Array, np.ndarray]:
+        return self._vocabulary.values(self.kind), self._counts[: self._vocabulary.size]
+
+
+@kernel
+def _add_at(totals: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> None:
+    for position in range(len(codes)):
+        totals[codes[position]] += counts[position]

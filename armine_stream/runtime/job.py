@@ -1,0 +1,153 @@
+"""One call's resources, from start to clean-up: budget, folder, workers and progress."""
+
+import errno
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from numba.core import event
+
+from ..errors import ResourceError
+from ..options import Resources
+from .activity import SKIPPED, Activity
+from .budget import Budget, peak_resident_bytes
+from .tables import Folder
+from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
+from .workers import Split, Threads, Workers
+
+
+@dataclass
+class Job:
+    budget: Budget
+    workdir: Workdir
+    threads: Threads  # in this process
+    workers: Workers  # for scans and partitions: the same threads, or a cluster
+    activity: Activity
+    progress: bool = False
+    scans: int = 0
+    started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def folder(self) -> Folder:
+        """For the tables of steps that a later run may skip."""
+        return self.workdir.folder
+
+    @property
+    def scratch(self) -> Folder:
+        """For tables that end with this run."""
+        return Folder(self.folder.path)
+
+    def read(
+        self,
+        title: str,
+        splits: Sequence[Split],
+        convert: Callable[[Any], Any],
+        task: Callable[..., Outcome],
+        *rest: Any,
+    ) -> Outcome:
+        """Read every split once, through tasks called as `task(feed, *rest)`. Skipped rows join the totals."""
+        local = any(getattr(split, "local", False) for split in splits)
+        workers = self.threads if local else self.workers
+        with self.reading(title, sum(split.size for split in splits)) as skipped:
+            tasks = [(feed, *rest) for feed in workers.feeds(splits, convert)]
+            outcomes = [outcome for _, outcome in workers.run(task, tasks)]
+        return Outcome.sum([*outcomes, Outcome(totals=skipped)])
+
+    def each(self, step: str, task: Callable[..., Outcome], arguments: dict[Any, tuple[Any, ...]]) -> Outcome:
+        """Run a task for each key, as a step of its own that a later run may skip."""
+        outcomes = {key: self.workdir.recall(f"{step} {key}") for key in arguments}
+        missing = [key for key, outcome in outcomes.items() if outcome is None]
+        for position, outcome in self.workers.run(task, [arguments[key] for key in missing]):
+            self.workdir.remember(f"{step} {missing[position]}", outcome)
+            outcomes[missing[position]] = outcome
+        release_memory()
+        return Outcome.sum([outcome for outcome in outcomes.values() if outcome])
+
+    @contextmanager
+    def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
+        """Shows a bar, and fills the dictionary that it gives with the rows skipped meanwhile."""
+        before, skipped = Counter(self.activity.totals), dict[str, int]()
+        with ExitStack() as stack:
+            if self.progress:
+                from tqdm import tqdm
+
+                bar = tqdm(desc=title, total=size or None, unit="B", unit_scale=True, unit_divisor=1024, leave=False)
+                self.activity.on_read = stack.enter_context(bar).update
+                stack.callback(setattr, self.activity, "on_read", None)
+            yield skipped
+        skipped.update(
+            {name: rows for name, rows in (self.activity.totals - before).items() if name.startswith(SKIPPED)}
+        )
+        release_memory()
+
+    def stats(self) -> dict[str, Any]:
+        totals = self.activity.totals
+        spilled = {name.removeprefix("spill:"): size for name, size in totals.items() if name.startswith("spill:")}
+        return {
+            "scans": self.scans,
+            "source_bytes_read": totals["source_bytes_read"],
+            "spill_bytes": sum(spilled.values()),
+            "spill_bytes_read": totals["spill_bytes_read"],
+            "spill_bytes_by_table": spilled,
+            "peak_rss_bytes": peak_resident_bytes(),
+            "threads": self.workers.count,
+            "seconds": round(time.perf_counter() - self.started, 3),
+        }
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, so that the next phase starts with its whole budget."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
+@contextmanager
+def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
+    budget = Budget.plan(resources.memory, resources.threads, sql)
+    with ExitStack() as stack:
+        activity = stack.enter_context(Activity().current())
+        workdir = stack.enter_context(kept_workdir(resources.workdir) if resources.workdir else temporary_workdir())
+        threads = Threads(budget.threads)
+        job = Job(budget, workdir, threads, threads, activity, resources.progress)
+        if resources.scheduler is not None:
+            from .cluster import connect
+
+            job.workers = cluster = stack.enter_context(connect(resources.scheduler, workdir.folder))
+            job.budget = budget.shared_by(cluster.threads_per_worker)
+        if resources.progress:
+            stack.enter_context(announce_compiling())
+        try:
+            yield job
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise ResourceError(
+                    f"no space is left on the disk that holds {workdir.folder.path}; free some, or point --workdir at"
+                    " a larger disk"
+                ) from error
+            raise
+        finally:
+            activity.stopped = True
+            # After an interrupt, do not wait: a thread may be seconds deep in compiling, or blocked on a pipe.
+            threads.close(wait=isinstance(sys.exception(), Exception | None))
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not _CompileNotice.said:
+            _CompileNotice.said = True
+            print("\rCompiling for this processor; later runs reuse the result.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+def announce_compiling() -> Any:
+    """A context in which the first compilation of this process is announced on standard error."""
+    return event.install_listener("numba:compile", _CompileNotice())

@@ -1,0 +1,93 @@
+"""Sorting more records than memory holds. A record is a list of 32-bit words, compared word by word."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import batch_of, concat, rebatch, runs
+from ..base.lists import Lists
+from ..base.order import order_of, ranges_of
+from .job import Job
+from .tables import Part, Parts, by_partition, partitions_for, rows_of, size_of
+
+_SAMPLES_PER_RANGE = 64
+
+
+def records_batch(records: Lists) -> pa.RecordBatch:
+    return batch_of(record=records.to_arrow())
+
+
+def records_in(batch: pa.RecordBatch) -> Lists:
+    return Lists.from_arrow(batch["record"])
+
+
+def words_of(numbers: np.ndarray, descending: bool = False) -> Lists:
+    """Non-negative 64-bit numbers as two words each, which sort as the numbers do, or the other way round."""
+    wide = numbers.astype(np.uint64, copy=False)
+    wide = ~wide if descending else wide
+    return Lists.from_matrix(np.column_stack([(wide >> 32).astype(np.uint32), wide.astype(np.uint32)]))
+
+
+def number_at(records: Lists, place: int, descending: bool = False) -> np.ndarray:
+    """Undoes `words_of` for the two words from `place`."""
+    wide = records.column(place).astype(np.int64) << 32 | records.column(place + 1)
+    return ~wide if descending else wide
+
+
+def write_records(job: Job, table: str, blocks: Iterable[Lists]) -> list[Part]:
+    return job.scratch.write(table, map(records_batch, blocks))
+
+
+def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[Lists]:
+    """A table's records, or the first `top` of them, in ascending order and in blocks of about a chunk."""
+
+    def sort(piece: Parts) -> tuple[Lists, np.ndarray]:
+        records = records_in(job.scratch.load(piece))
+        if piece is not parts:
+            job.scratch.remove(piece)
+        return records, order_of(records)
+
+    left = rows_of(parts) if top is None else top
+    for records, order in job.threads.map(sort, _ranges(job, parts, left) if parts else []):
+        order, left = order[:left], max(0, left - len(order))
+        for rows in runs(records.lengths[order], job.budget.chunk):
+            yield records.take(order[rows])
+
+
+def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
+    """Cuts a table, by a sample of its records, into ascending ranges that fit in memory, up to `wanted` rows."""
+    limit = job.budget.partition // 2
+    if size_of(parts) <= limit or rows_of(parts) == 1:
+        yield parts
+        return
+    ranges = partitions_for(size_of(parts) * 3 // 2, limit, 2)
+    share = _SAMPLES_PER_RANGE * ranges / rows_of(parts)
+    random = np.random.default_rng(0)
+    picked = [
+        records_batch(records_in(batch).take(random.integers(batch.num_rows, size=int(share * batch.num_rows) + 1)))
+        for batch in rebatch(job.scratch.read(parts), job.budget.block)
+    ]
+    sample = records_in(concat(picked))
+    bounds = sample.take(order_of(sample)[np.arange(1, ranges) * sample.rows // ranges])
+
+    def distribute(share: Parts) -> list[Part]:
+        writer = job.scratch.writer("sorting")
+        for batch in rebatch(job.scratch.read(share), job.budget.block):
+            writer.scatter(batch, ranges_of(records_in(batch), bounds))
+        return writer.close()
+
+    largest_first = sorted(parts, key=lambda part: -part.size)
+    shares = [largest_first[thread :: job.threads.count] for thread in range(job.threads.count)]
+    for piece in by_partition(part for written in job.threads.map(distribute, shares) for part in written).values():
+        if wanted > 0 and rows_of(piece) == rows_of(parts):  # equal records do not come apart
+            yield piece
+            continue
+        if wanted > 0:
+            for inside in _ranges(job, piece, wanted):
+                yield inside
+                if inside is piece:
+                    break
+            else:
+                job.scratch.remove(piece)
+        wanted -= rows_of(piece)

@@ -1,0 +1,172 @@
+"""A job's folder: private and temporary, or the user's own with a manifest of the steps that a rerun may skip."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import ResourceError
+from ..version import VERSION
+from .tables import FILE_NAME, Folder, Part, open_private
+
+_SUBFOLDER = "armine-tables"
+_MANIFEST = "manifest.jsonl"
+
+
+@dataclass
+class Outcome:
+    """What a task or a step leaves behind: tables by name, and numbers that add up over tasks."""
+
+    tables: dict[str, list[Part]] = field(default_factory=dict)
+    totals: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def sum(cls, outcomes: list["Outcome"]) -> "Outcome":
+        whole = cls()
+        for outcome in outcomes:
+            for name, parts in outcome.tables.items():
+                whole.tables.setdefault(name, []).extend(parts)
+            for name, amount in outcome.totals.items():
+                whole.totals[name] = whole.totals.get(name, 0) + int(amount)
+        return whole
+
+    def __getitem__(self, table: str) -> list[Part]:
+        return self.tables.get(table, [])
+
+
+class Workdir:
+    """A folder that remembers nothing."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    def adopt(self, identity: object | None) -> None:
+        """Say which job this is, or None if no other run can be shown to be the same job."""
+
+    def recall(self, step: str) -> Outcome | None:
+        return None
+
+    def remember(self, step: str, outcome: Outcome) -> None:
+        pass
+
+    def discard(self, parts: list[Part]) -> None:
+        """Free the space of tables that only a resumed run would read again."""
+        self.folder.remove(parts)
+
+    def step(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+        outcome = self.recall(name)
+        if outcome is None:
+            outcome = work()
+            self.remember(name, outcome)
+        return outcome
+
+
+class _KeptWorkdir(Workdir):
+    """The manifest is a log with one checksummed line per finished step, so a kill can tear only its last line.
+
+    Each checksum covers the job's identity too, so that another job's lines are as unreadable as torn ones.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(folder)
+        self._manifest = Path(folder.locate(_MANIFEST))
+        self._identity = ""
+        self._steps: dict[str, Outcome] | None = None
+
+    def adopt(self, identity: object | None) -> None:
+        self._identity = repr((VERSION, os.urandom(16) if identity is None else identity))
+        lines = self._manifest.read_bytes().splitlines() if self._manifest.exists() else []
+        self._steps, sound = {}, []
+        for line in lines:
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                entry = json.loads(line)
+                tables = {name: [Part(*part) for part in parts] for name, parts in entry["tables"].items()}
+                outcome = Outcome(tables, entry["totals"])
+                if self._line(entry["step"], outcome) == line:
+                    self._steps[entry["step"]] = outcome
+                    sound.append(line + b"\n")
+        with open(f"{self._manifest}.part", "wb", opener=open_private) as file:
+            file.writelines(sound)
+        os.replace(file.name, self._manifest)
+        self.sweep()
+
+    def recall(self, step: str) -> Outcome | None:
+        outcome = (self._steps or {}).get(step)
+        if outcome and all(self.folder.intact(part) for parts in outcome.tables.values() for part in parts):
+            return outcome
+        return None
+
+    def remember(self, step: str, outcome: Outcome) -> None:
+        assert self._steps is not None
+        self._steps[step] = outcome
+        with open(self._manifest, "ab") as file:
+            file.write(self._line(step, outcome) + b"\n")
+
+    def discard(self, parts: list[Part]) -> None:
+        pass
+
+    def sweep(self) -> None:
+        """Delete the files that have our kind of name and belong to no finished step."""
+        if self._steps is not None:
+            kept = {
+                part.name for outcome in self._steps.values() for parts in outcome.tables.values() for part in parts
+            }
+            for name in os.listdir(self.folder.path):
+                if FILE_NAME.fullmatch(name) and name not in kept:
+                    Path(self.folder.locate(name)).unlink(missing_ok=True)
+
+    def _line(self, step: str, outcome: Outcome) -> bytes:
+        entry: dict[str, Any] = {"step": step, "tables": outcome.tables, "totals": outcome.totals}
+        entry["checksum"] = hashlib.sha256(json.dumps([self._identity, entry]).encode()).hexdigest()
+        return json.dumps(entry).encode()
+
+
+@contextlib.contextmanager
+def kept_workdir(path: str) -> Iterator[Workdir]:
+    import filelock
+
+    folder = Path(path, _SUBFOLDER).absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(folder / "lock", timeout=0, mode=0o600))
+        except filelock.Timeout:
+            raise ResourceError(f"another run is using {path}; wait for it, or give another --workdir") from None
+        workdir = _KeptWorkdir(Folder(str(folder), checked=True))
+        stack.callback(workdir.sweep)
+        yield workdir
+
+
+@contextlib.contextmanager
+def temporary_workdir() -> Iterator[Workdir]:
+    path = tempfile.mkdtemp(prefix="armine-", dir=temporary_root())
+    try:
+        yield Workdir(Folder(path))
+    finally:
+        # Moved first, so that a thread that has not yet seen an interrupt cannot add a file behind our back.
+        with contextlib.suppress(OSError):
+            os.rename(path, path + "-done")
+            path += "-done"
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def temporary_root() -> str:
+    """The usual temporary folder, unless it is in RAM, where spilling would defeat the cap."""
+    choices = [tempfile.gettempdir(), "/var/tmp", os.path.expanduser("~/.cache"), "."]
+    return next((path for path in choices if os.access(path, os.W_OK | os.X_OK) and not _in_ram(path)), choices[0])
+
+
+def _in_ram(path: str) -> bool:
+    try:
+        mounts = [line.split() for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines()]
+    except OSError:
+        return False
+    kinds = {mount[1]: mount[2] for mount in mounts}
+    real = Path(path).resolve()
+    return next((kinds[str(up)] for up in (real, *real.parents) if str(up) in kinds), "") in ("tmpfs", "ramfs")

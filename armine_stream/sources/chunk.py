@@ -1,0 +1,31 @@
+"""What a source is to the rest of the package: splits that decode to chunks of baskets."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ..base.lists import Lists
+from ..runtime.workers import Split
+
+
+class Chunk(NamedTuple):
+    """Some baskets, after shaping. A code is a position in `values`, and may repeat within a basket."""
+
+    baskets: Lists
+    values: pa.Array  # distinct, in plain form (see `values.py`), and perhaps not all used
+    keys: pa.Array | None = None  # of a keyed source: for each basket its key, or its row within this piece
+    rows: int = 0  # of a keyed source that numbers its rows: the rows that this piece had, skipped ones included
+
+
+@dataclass
+class Source:
+    splits: Sequence[Split]
+    convert: Callable[[Any], Chunk]  # from what a split's piece returns; picklable, like the splits
+    item_type: pa.DataType  # what a result's items are
+    layout: str  # what was understood, in words
+    numbered: bool = True  # whether a keyed source's keys are row numbers
+    verify: Callable[[], None] = lambda: None  # raises if the input is no longer what it was when opened
+    labels: Callable[[pa.Array], pa.Array] | None = None  # from plain values to their names, null where unknown
+    skipped: dict[str, int] = field(default_factory=dict)  # rows dropped before any scan, while spooling
