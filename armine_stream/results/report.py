@@ -11,15 +11,14 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from armine_stream.errors import UsageError
+from ..errors import UsageError
+from .display import printable
 
 # Every row is an SVG point, redrawn as the reader types. Many more than this and the page lags.
 PAGE_ROWS = 3000
 
 _ASSETS = Path(__file__).with_name("page")
 _SLOT = re.compile(r"/\* insert (\S+) \*/")
-# Control codes, and the marks that would reverse the direction of the text around an item.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LABEL_COLUMNS = {"items": "labels", "antecedent": "antecedent_labels", "consequent": "consequent_labels"}
 
 
@@ -103,7 +102,7 @@ def _item_lists(column: pa.ChunkedArray) -> list[list[object]]:
 def _text(value: object) -> str:
     """Spell a value visibly. Integer items become text too, because JavaScript rounds those above 2**53."""
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return printable(text)
 
 
 def _number(value: float | None) -> float | str | None:

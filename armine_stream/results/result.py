@@ -1,0 +1,189 @@
+"""A finished result: kept compact on disk, and rendered whenever it is read or written."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Self, TypeVar
+
+import pyarrow as pa
+
+from ..runtime.activity import checkpoint, record
+from ..runtime.budget import MIB
+from ..runtime.job import Job
+from ..runtime.workdir import temporary_root
+from ..runtime.workers import Threads
+from .columns import conform, cut
+from .display import html_table, text_table
+from .preview import SPARE_COLUMNS, facts, shown_columns, size_in_words
+from .report import PAGE_ROWS, write_page
+from .saved import Saved, write_saved
+from .target import Target, choose_format
+from .text import Csv, Fimi, JsonLines
+
+T = TypeVar("T")
+
+_IN_MEMORY = 4 * MIB
+# Each piece under way exists a few times over, as items, as cells and as lines.
+_PIECE = 2 * MIB
+# One thread takes the pieces in order, and cannot keep up with more than these.
+_MOST_THREADS = 8
+_TEXT_FORMATS = {"csv": Csv, "jsonl": JsonLines, "fimi": Fimi}
+
+
+class _Spool:
+    """Batches in a file that has no name, so that nothing is left of it however the process ends."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch], folder: str) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._spans: list[tuple[int, int]] = []
+        self.rows = 0
+        for batch in batches:
+            checkpoint()
+            if batch.num_rows:
+                start = self._file.tell()
+                with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as stream:
+                    stream.write_batch(batch)
+                self._spans.append((start, self._file.tell() - start))
+                self.rows += batch.num_rows
+        self._file.flush()
+        if self._file.tell() > _IN_MEMORY:
+            record("spill:result", self._file.tell())
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for start, size in self._spans:
+            data = pa.allocate_buffer(size)
+            with self._lock:
+                self._file.seek(start)
+                self._file.readinto(memoryview(data))
+            yield pa.ipc.open_stream(data).read_next_batch()
+
+
+class Result:
+    """Itemsets, rules, recounts or recommendations, in their documented order.
+
+    The rows stay on disk until they are asked for, and can be read any number of times. pandas, Polars and DuckDB
+    take a result as it is. `stats` describes the run, `about` the data and the options, and `schema` the columns.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        spool: _Spool,
+        render: Callable[[pa.RecordBatch], pa.RecordBatch],
+        schema: pa.Schema,
+        about: dict[str, Any],
+        protected: list[str],
+        threads: int,
+    ) -> None:
+        self.kind, self.schema, self.about = kind, schema, about
+        self.stats: dict[str, Any] = {}
+        self._spool, self._render, self._threads = spool, render, threads
+        # Also as absolute paths, in case the working directory changes before the result is written.
+        self._protected = [*protected, *(os.path.abspath(path) for path in protected if os.path.exists(path))]
+
+    @classmethod
+    def collect(
+        cls,
+        job: Job,
+        kind: str,
+        blocks: Iterable[pa.RecordBatch],
+        render: Callable[[pa.RecordBatch], pa.RecordBatch],
+        schema: pa.Schema,
+        about: dict[str, Any],
+        protected: list[str],
+    ) -> Self:
+        """Keep compact `blocks` beyond the end of the job.
+
+        `render` turns a block, or a slice of one, into the columns of `schema`, on any thread. It may leave items
+        dictionary-encoded.
+        """
+        spool = _Spool(blocks, job.folder.path if job.folder.checked else temporary_root())
+        return cls(kind, spool, render, schema, about, protected, min(job.budget.threads, _MOST_THREADS))
+
+    def __len__(self) -> int:
+        return self._spool.rows
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows, a few megabytes at a time."""
+        return self._pieces(lambda piece: conform(piece, self.schema))
+
+    def to_arrow(self) -> pa.Table:
+        """All the rows, in memory."""
+        return pa.Table.from_batches(self.batches(), self.schema)
+
+    def head(self, rows: int = 10) -> pa.Table:
+        """The first rows, without reading the rest."""
+        first = []
+        for block in self._spool:
+            if rows <= 0:
+                break
+            first.append(conform(self._render(block[:rows]), self.schema))
+            rows -= block.num_rows
+        return pa.Table.from_batches(first, self.schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)
+
+    def write(self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None, filesystem: Any = None) -> None:
+        """Write every row to a path, a URL or an open binary file.
+
+        `format` is parquet, csv, jsonl, html or fimi; by default the extension's, and csv for an open file. A file
+        that is given by name appears whole or not at all, and never replaces an input.
+        """
+        if isinstance(path, str | os.PathLike):
+            format = choose_format(self.kind, os.fspath(path), format)
+            with Target(os.fspath(path), self._protected, filesystem).open() as out:
+                self._write(out, format)
+        else:
+            self._write(path, choose_format(self.kind, None, format))
+
+    def __repr__(self) -> str:
+        return f"{size_in_words(self.kind, len(self))}\n{self.table()}"
+
+    def table(self, rows: int = 10) -> str:
+        """The first rows as text that fits the terminal, and how many more there are."""
+        lines = text_table(shown_columns(self.head(rows)), shutil.get_terminal_size((120, 24)).columns, SPARE_COLUMNS)
+        return "\n".join([*lines, f"... and {len(self) - rows:,} more"] if len(self) > rows else lines)
+
+    def _repr_html_(self) -> str:
+        first, size = self.head(), size_in_words(self.kind, len(self))
+        return html_table(shown_columns(first), size if len(first) == len(self) else f"First {len(first)} of {size}")
+
+    def _saved(self) -> Saved:
+        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            schema = pa.schema([self.schema.field(name) for name in columns])
+            return self._pieces(lambda piece: conform(piece.select(columns), schema))
+
+        return Saved(self.kind, self.about, self.schema, len(self), read)
+
+    def _write(self, out: BinaryIO, format: str) -> None:
+        if format == "html":
+            write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
+        elif format == "parquet":
+            with contextlib.closing(self._pieces(lambda piece: piece)) as pieces:
+                write_saved(out, pieces, self.schema, self.kind, len(self), self.about)
+        else:
+            lines = _TEXT_FORMATS[format]()
+            with contextlib.closing(self._pieces(lines)) as texts:
+                # Not before there is a first row to follow it, so that a failure there leaves a pipe empty.
+                first = next(texts, b"")
+                out.write(lines.header(self.schema))
+                out.write(first)
+                for text in texts:
+                    out.write(text)
+
+    def _pieces(self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
+        """Render the blocks, cut them to size and finish each piece, on threads and in order."""
+        threads = Threads(self._threads)
+        try:
+            rendered = threads.map(lambda block: cut(self._render(block), _PIECE), self._spool)
+            yield from threads.map(finish, (piece for pieces in rendered for piece in pieces))
+        finally:
+            threads.close(wait=isinstance(sys.exception(), Exception | None))

@@ -1,0 +1,139 @@
+"""Results saved as Parquet: writing one with its description, and recognising and streaming it later."""
+
+import base64
+import itertools
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
+
+from ..errors import InputError
+from ..runtime.budget import MIB
+from ..sources.files import locate, redact
+from .columns import conform, dictionary_of, is_text
+
+METADATA_KEY = b"armine-stream"
+FORMAT_VERSION = 1
+
+_BATCH_ITEMS = 1 << 18
+_GROUP_BYTES = 8 * MIB
+
+
+@dataclass(frozen=True)
+class Saved:
+    kind: str
+    about: dict[str, Any]
+    schema: pa.Schema
+    rows: int
+    _read: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        return self._read(self.schema.names if columns is None else list(columns))
+
+
+def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
+    """A result, or the path of a file that one was saved to, as something to stream. None for anything else."""
+    if not isinstance(source, str | os.PathLike):
+        return source._saved() if hasattr(type(source), "_saved") else None
+    name = redact(os.fspath(source))
+    filesystem, path = locate(os.fspath(source), filesystem)
+    # Opening a pipe to look at it would take bytes from whoever reads it next.
+    if name == "-" or (isinstance(filesystem, pyarrow.fs.LocalFileSystem) and not os.path.isfile(path)):
+        return None
+    try:
+        with filesystem.open_input_file(path) as file:
+            if not _may_be_saved(file):
+                return None
+            footer = pq.read_metadata(file)
+    except (OSError, pa.ArrowInvalid):
+        return None
+    if METADATA_KEY not in (footer.metadata or {}):
+        return None
+    schema = footer.schema.to_arrow_schema().remove_metadata()
+    kind, about = _checked_description(footer, schema, name)
+
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        try:
+            with filesystem.open_input_file(path) as file:
+                reader = pq.ParquetFile(file, metadata=footer, pre_buffer=False, buffer_size=MIB)
+                for index in range(footer.num_row_groups):
+                    group = footer.row_group(index)
+                    items = max(group.column(column).num_values for column in range(group.num_columns))
+                    rows = max(1, min(group.num_rows, _BATCH_ITEMS * group.num_rows // max(1, items)))
+                    yield from reader.iter_batches(rows, [index], columns, use_threads=False)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise InputError(f"cannot read the saved result {name} ({redact(str(error))}); save it again") from error
+
+    return Saved(kind, about, schema, footer.num_rows, read)
+
+
+def _may_be_saved(file: pa.NativeFile) -> bool:
+    """Looks only at the end of the footer, where the key is: the parsed footer of a wide input can exceed the cap."""
+    size = file.size()
+    tail = file.read_at(8, size - 8) if size > 12 else b""
+    if tail[4:] != b"PAR1":
+        return False
+    length = min(int.from_bytes(tail[:4], "little"), size - 8, 4 * MIB)
+    return METADATA_KEY in file.read_at(length, size - 8 - length)
+
+
+def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) -> tuple[str, dict[str, Any]]:
+    try:
+        described = json.loads(footer.metadata[METADATA_KEY])
+        if described["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{name} was saved in format version {described['format_version']}, and this armine-stream reads up to"
+                f" version {FORMAT_VERSION}; upgrade it"
+            )
+        if described["rows"] == footer.num_rows and set(described["columns"]) <= set(schema.names):
+            return described["kind"], described["about"]
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(
+        f"{name} was changed after armine-stream saved it: its rows or columns no longer match its description;"
+        " use the file as it was saved, or mine again"
+    )
+
+
+def write_saved(
+    out: BinaryIO, batches: Iterable[pa.RecordBatch], schema: pa.Schema, kind: str, rows: int, about: dict[str, Any]
+) -> None:
+    """Write rendered batches. Text items go in as codes, which spares Parquet hashing every one of them again."""
+    batches = iter(batches)
+    first = list(itertools.islice(batches, 1))
+    stored = schema
+    for place, column in enumerate(first[0].columns if first else []):
+        if _worth_keeping(dictionary_of(column)):
+            stored = stored.set(place, schema.field(place).with_type(column.type))
+    described = {"format_version": FORMAT_VERSION, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
+    metadata = {METADATA_KEY: json.dumps(described).encode()}
+    # Readers restore Arrow types from this entry, so it names the plain ones and not those that were handed over.
+    metadata[b"ARROW:schema"] = base64.b64encode(schema.with_metadata(metadata).serialize())
+    scalars = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    with pq.ParquetWriter(out, stored, store_schema=False, write_statistics=scalars, write_batch_size=8192) as writer:
+        group: list[pa.RecordBatch] = []
+        size = 0
+        for batch in itertools.chain(first, batches):
+            group.append(conform(batch, stored))
+            size += group[-1].nbytes
+            if size >= _GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+        writer.add_key_value_metadata(metadata)
+
+
+def _worth_keeping(dictionary: pa.Array | None) -> bool:
+    """Parquet takes only text dictionaries without nulls as they are, and stores one whole in every row group."""
+    return (
+        dictionary is not None
+        and is_text(dictionary.type)
+        and not dictionary.null_count
+        and dictionary.nbytes < MIB // 2
+    )

@@ -1,0 +1,126 @@
+"""Where output goes: the checks made before any work, and files that appear whole or not at all."""
+
+import contextlib
+import errno
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
+
+import pyarrow.fs
+
+from ..errors import ArmineError, ResourceError, UsageError
+from ..options import FORMATS
+from ..sources.files import locate, redact
+
+_EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "ndjson": "jsonl", "htm": "html", "dat": "fimi"}
+_KINDS_HELD = {"fimi": ("itemsets",), "html": ("itemsets", "rules")}
+
+
+def choose_format(kind: str, path: str | None, format: str | None) -> str:
+    """The format that was asked for, or the extension's, or CSV for a stream; if it can hold this kind of result."""
+    if format is None and path is not None:
+        name = path.partition("?")[0] if "://" in path else path
+        format = _EXTENSIONS.get(os.path.splitext(name)[1][1:].lower())
+        if format is None and not _is_stream(path):
+            raise UsageError(
+                f"the name {redact(path)} does not say which format to write; end it in .{', .'.join(FORMATS)},"
+                " or give --format"
+            )
+    format = format or "csv"
+    if format not in FORMATS:
+        raise UsageError(f"--format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if kind not in _KINDS_HELD.get(format, (kind,)):
+        raise UsageError(
+            f"the {format} format is only for {' and '.join(_KINDS_HELD[format])}; use csv, jsonl or parquet"
+        )
+    if format == "html":
+        from .report import require_charts
+
+        require_charts()
+    return format
+
+
+class Target:
+    """A file that may be written: it is none of the `protected` inputs and, if local, its folder takes it."""
+
+    def __init__(self, path: str, protected: Sequence[str], filesystem: Any = None) -> None:
+        self._name = redact(path)
+        self._filesystem, self._path = locate(path, filesystem)
+        self._local = isinstance(self._filesystem, pyarrow.fs.LocalFileSystem)
+        if any(self._is(other) for other in protected):
+            raise UsageError(f"{self._name} is an input of this run, and is never replaced; choose another name")
+        if self._local and not _is_stream(self._path):
+            real = os.path.realpath(self._path)
+            folder = os.path.dirname(real)
+            if os.path.isdir(real) or path.endswith(os.sep):
+                raise UsageError(f"{self._name} is a folder; name a file in it")
+            if not os.path.isdir(folder):
+                raise ArmineError(f"cannot write {self._name}: there is no folder {folder}; create it first")
+            if not os.access(folder, os.W_OK | os.X_OK) or (os.path.exists(real) and not os.access(real, os.W_OK)):
+                raise ArmineError(f"cannot write {self._name}: permission denied; choose another place")
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        opened: contextlib.AbstractContextManager[BinaryIO]
+        try:
+            if not self._local:
+                opened = self._open_remote()
+            else:
+                opened = open(self._path, "ab") if _is_stream(self._path) else self._open_local()  # noqa: SIM115
+            with opened as file:
+                yield file
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise ResourceError(f"no space is left to write {self._name}; free some, or write elsewhere") from error
+            raise
+
+    def _is(self, other: str) -> bool:
+        if not self._local:
+            return other.partition("?")[0].rpartition("://")[2].rpartition("@")[2].strip("/") == self._path.strip("/")
+        try:
+            other = "/dev/stdin" if other == "-" else other.removeprefix("file://")
+            return os.path.isfile(other) and os.path.samefile(other, self._path)
+        except OSError:
+            return False
+
+    @contextlib.contextmanager
+    def _open_local(self) -> Iterator[BinaryIO]:
+        real = os.path.realpath(self._path)
+        partial = os.path.join(os.path.dirname(real), _partial_name())
+        try:
+            with open(partial, "xb") as file:
+                with contextlib.suppress(OSError):
+                    shutil.copymode(real, partial)
+                yield file
+            os.replace(partial, real)
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(partial)
+
+    @contextlib.contextmanager
+    def _open_remote(self) -> Iterator[BinaryIO]:
+        """An Arrow stream publishes what it has whenever it closes, so it cannot be given the real name."""
+        folder, slash, _ = self._path.rpartition("/")
+        partial = folder + slash + _partial_name()
+        try:
+            with self._filesystem.open_output_stream(partial, compression=None) as file:
+                yield file
+            self._filesystem.move(partial, self._path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                self._filesystem.delete_file(partial)
+            raise
+
+
+def _partial_name() -> str:
+    """Hidden, so that a reader of the folder passes over it."""
+    return f".armine-{os.urandom(8).hex()}.part"
+
+
+def _is_stream(path: str) -> bool:
+    """Whether this is a device, a pipe or an open descriptor, which is written in place."""
+    if re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", os.path.abspath(path)):
+        return True
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))

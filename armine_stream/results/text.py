@@ -1,0 +1,182 @@
+"""Rows as CSV, JSON Lines or FIMI text. Arrow does the work, and spells each distinct value only once."""
+
+import json
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import bytes_of, offsets_of, string, strings
+from ..errors import ArmineError
+from .columns import decoded, map_items
+
+Spelling = Callable[[pa.Array], pa.Array]
+Parts = list[str | pa.Array]  # to be joined row by row; a `str` is the same in every row
+
+# Besides what JSON must escape: the other control codes, and what some readers take for a line break.
+_ESCAPED = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)]
+_ANY_ESCAPED = r"[\x00-\x1f\x7f-\x9f\x{2028}\x{2029}]"
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Scalars as text with no quoting. A float is the shortest text that reads back as the same float."""
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
+    try:
+        text = values.cast(pa.string())
+    except pa.ArrowInvalid:  # bytes that are not UTF-8
+        spelled = strings([(value or b"").decode(errors="backslashreplace") for value in values.to_pylist()])
+        return pc.if_else(values.is_valid(), spelled, pa.nulls(len(values), pa.string()))
+    if pa.types.is_floating(values.type):
+        return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join([text, ".0"]), text)
+    return text
+
+
+class Lines:
+    """One format's text for batches of rows. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._spelled: dict[str, tuple[pa.Array, pa.Array]] = {}
+
+    def header(self, schema: pa.Schema) -> bytes:
+        return b""
+
+    def __call__(self, batch: pa.RecordBatch) -> memoryview:
+        lines = _join(self._row(batch))
+        offsets = offsets_of(lines)
+        return bytes_of(lines)[offsets[0] : offsets[-1]].data
+
+    def _row(self, batch: pa.RecordBatch) -> Parts:
+        raise NotImplementedError
+
+    def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> pa.Array:
+        if pa.types.is_dictionary(column.type):
+            dictionary, spelled = self._spelled.get(name, (None, None))
+            if dictionary is None or not _same_memory(dictionary, column.dictionary):
+                dictionary, spelled = self._spelled[name] = column.dictionary, spell(column.dictionary)
+            assert spelled is not None
+            text = spelled.take(column.indices)
+        elif column.type in (pa.int64(), pa.int32(), pa.float64(), pa.string()):
+            column = column.dictionary_encode()  # ordered rows repeat their counts and measures
+            text = spell(column.dictionary).take(column.indices)
+        else:
+            text = spell(column)
+        return _filled(text, null)
+
+    def _items(self, name: str, lists: pa.Array, spell: Spelling, separator: str) -> pa.Array:
+        spelled = map_items(lists, lambda items: self._cells(name, items, spell, "null"))
+        return pc.binary_join(spelled, string(separator))
+
+    def _array(self, name: str, lists: pa.Array, spell: Spelling, quote: str, null: str) -> Parts:
+        parts: Parts = [f"{quote}[", self._items(name, lists, spell, ","), f"]{quote}"]
+        return [_filled(_join(parts), null)] if lists.null_count else parts
+
+
+class JsonLines(Lines):
+    def _row(self, batch: pa.RecordBatch) -> Parts:
+        parts: Parts = []
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            parts.append(("," if parts else "{") + json.dumps(name) + ":")
+            if pa.types.is_list(column.type):
+                parts += self._array(name, column, _json, "", "null")
+            else:
+                parts.append(self._cells(name, column, _json, "null"))
+        return [*parts, "}\n"]
+
+
+class Csv(Lines):
+    def header(self, schema: pa.Schema) -> bytes:
+        return (",".join(_csv(strings(schema.names)).to_pylist()) + "\n").encode()
+
+    def _row(self, batch: pa.RecordBatch) -> Parts:
+        parts: Parts = []
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            if pa.types.is_list(column.type):
+                parts += self._array(name, column, lambda items: _doubled(_json(items)), '"', "")
+            else:
+                parts.append(self._cells(name, column, _csv, ""))
+            parts.append(",")
+        return [*parts[:-1], "\n"]
+
+
+class Fimi(Lines):
+    def _row(self, batch: pa.RecordBatch) -> Parts:
+        # A line break marks an item that cannot be written, which matters only if the result uses it.
+        items = self._items("items", batch["items"], lambda items: _blanks_marked(as_text(items)), " ")
+        offsets = offsets_of(items)
+        if (bytes_of(items)[offsets[0] : offsets[-1]] == ord("\n")).any():
+            names = as_text(decoded(batch["items"]).values)
+            name = names.filter(pc.not_equal(names, _blanks_marked(names)))[:1].to_pylist() or ["\n"]
+            raise ArmineError(
+                f"the fimi format separates items by white space, so it cannot hold {name[0]!r}; use csv, jsonl or"
+                " parquet"
+            )
+        return [items, " (", self._cells("count", batch["count"], as_text, ""), ")\n"]
+
+
+def _blanks_marked(text: pa.Array) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(text, r"^$|[\s\pZ\x0b\x1c-\x1f\x85]"), string("\n"), text)
+
+
+def _json(values: pa.Array) -> pa.Array:
+    if pa.types.is_struct(values.type):
+        parts: Parts = []
+        for field, column in zip(values.type, values.flatten(), strict=True):
+            parts += [("," if parts else "{") + json.dumps(field.name) + ":", _filled(_json(decoded(column)), "null")]
+        return pc.if_else(values.is_valid(), _join([*parts, "}"]), string("null"))
+    text = as_text(values)
+    if pa.types.is_floating(values.type):
+        return pc.if_else(pc.is_finite(values.cast(pa.float64())), text, string("null"))
+    if _is_bare(values.type):
+        return text
+    text = pc.replace_substring(pc.replace_substring(text, "\\", "\\\\"), '"', '\\"')
+    unusual = pc.match_substring_regex(text, _ANY_ESCAPED)
+    if unusual.true_count:
+        escaped = text.filter(unusual)
+        for character in _ESCAPED:
+            escaped = pc.replace_substring(escaped, character, f"\\u{ord(character):04x}")
+        text = pc.replace_with_mask(text, unusual, escaped)
+    return _join(['"', text, '"'])
+
+
+def _csv(values: pa.Array) -> pa.Array:
+    if _is_bare(values.type):
+        return as_text(values)
+    text = _json(values) if pa.types.is_struct(values.type) else as_text(values)
+    # A spreadsheet runs a cell that starts like a formula, even in quotes. A signed number is harmless.
+    formula = pc.and_not(
+        pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])"), pc.match_substring_regex(text, r"^[+-]\d+(\.\d+)?$")
+    )
+    text = pc.if_else(formula, _join(["'", text]), text)
+    return pc.if_else(pc.match_substring_regex(text, r'^$|[",;\t\r\n]'), _join(['"', _doubled(text), '"']), text)
+
+
+def _is_bare(kind: pa.DataType) -> bool:
+    """Whether values of this type need no quotes."""
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+def _doubled(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(text, '"', '""')
+
+
+def _filled(text: pa.Array, null: str) -> pa.Array:
+    return pc.coalesce(text, string(null)) if text.null_count else text
+
+
+def _join(parts: Parts) -> pa.Array:
+    merged: Parts = []
+    for part in parts:
+        if isinstance(part, str) and merged and isinstance(merged[-1], str):
+            merged[-1] += part
+        else:
+            merged.append(part)
+    return pc.binary_join_element_wise(*(string(part) if isinstance(part, str) else part for part in [*merged, ""]))
+
+
+def _same_memory(one: pa.Array, other: pa.Array) -> bool:
+    def place(array: pa.Array) -> tuple[object, ...]:
+        return array.offset, len(array), [buffer and buffer.address for buffer in array.buffers()]
+
+    return place(one) == place(other)
