@@ -1,0 +1,188 @@
+"""The commands. Each checks where its output goes, calls the library function of its name, and shows the result."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from .. import options
+from ..errors import UsageError
+from ..results.display import counted
+from ..version import VERSION
+from . import flags
+from .process import load_library, say
+
+_TERMINAL_ROWS = 20
+_COMMON = [*flags.READING, *flags.RESOURCES]
+_INPUTS = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(VERSION, prog_name="armine-stream")
+def commands() -> None:
+    """Exact frequent itemsets and association rules from files larger than memory.
+
+    An INPUT is a file, a folder, a glob, a URL, or - for standard input.
+
+    \b
+    Examples:
+      armine-stream inspect data/groceries.csv
+      armine-stream rules data/groceries.csv --minsup 1%
+    """
+
+
+def _command(*parameters: click.Parameter) -> Any:
+    return commands.command(cls=flags.Command, params=list(parameters))
+
+
+@_command(_INPUTS, *flags.THRESHOLD, *flags.SELECTION, *_COMMON, *flags.output(*options.FORMATS))
+def mine(inputs: tuple[str, ...], **given: Any) -> None:
+    """Find the frequent itemsets.
+
+    Needs --minsup, --mincount or --top.
+
+    \b
+    Example:
+      armine-stream mine data/groceries.csv --minsup 1% -o itemsets.parquet
+    """
+    _run("mine", "itemsets", [list(inputs)], **given)
+
+
+@_command(_INPUTS, *flags.THRESHOLD, *flags.RULES, *flags.SELECTION, *_COMMON, *flags.output(*options.FORMATS))
+def rules(inputs: tuple[str, ...], **given: Any) -> None:
+    """Find association rules, in baskets or in saved itemsets.
+
+    Baskets need --minsup or --mincount.
+
+    \b
+    Examples:
+      armine-stream rules data/groceries.csv --minsup 1% --minconf 0.6
+      armine-stream rules itemsets.parquet --minlift 2 -o rules.parquet
+    """
+    _run("rules", "rules", [list(inputs)], **given)
+
+
+@_command(click.Argument(["saved"]), _INPUTS, *flags.MEASURE, *_COMMON, *flags.output(*options.FORMATS))
+def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
+    """Count saved itemsets or rules on other data.
+
+    SAVED is a Parquet file that mine or rules wrote. Old and new figures stand side by side.
+
+    \b
+    Example:
+      armine-stream recount rules.parquet next-month.csv
+    """
+    _run("recount", "recount", [saved, list(inputs)], **given)
+
+
+@_command(
+    click.Argument(["saved"], metavar="RULES"),
+    click.Argument(["inputs"], nargs=-1, metavar="[INPUT]..."),
+    *flags.RECOMMENDING,
+    *_COMMON,
+    *flags.output(*options.FORMATS),
+)
+def recommend(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
+    """Suggest the best next items for each basket.
+
+    RULES is a Parquet file that rules wrote.
+
+    \b
+    Examples:
+      armine-stream recommend rules.parquet data/groceries.csv --top 3
+      armine-stream recommend rules.parquet --with pasta --with onions
+    """
+    _run("recommend", "recommendations", [saved, list(inputs) or None], **given)
+
+
+@_command(_INPUTS, *_COMMON, *flags.output("text", "json"))
+def inspect(inputs: tuple[str, ...], **given: Any) -> None:
+    """Show what is in the data, and which threshold to try.
+
+    \b
+    Example:
+      armine-stream inspect data/groceries.csv
+    """
+    _run("inspect", None, [list(inputs)], **given)
+
+
+def _run(
+    name: str,
+    kind: str | None,
+    arguments: Sequence[Any],
+    output: str | None,
+    format: str | None,
+    stats: str | None,
+    quiet: bool,
+    **given: Any,
+) -> None:
+    """`kind` is that of the command's result, or None for a profile."""
+    given = {option: value for option, value in given.items() if value not in (None, ()) and value is not False}
+    for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
+        group.take(dict(given))  # wrong usage need not wait for the imports
+    output = None if output == "-" else output
+    if output and stats and os.path.realpath(output) == os.path.realpath(stats) != os.devnull:
+        raise UsageError("--stats and --output name the same file; give each its own")
+    on_screen = output is None and sys.stdout.isatty()
+    if on_screen and format == "parquet":
+        raise UsageError("Parquet is not for a terminal; add -o FILE")
+
+    library = load_library(clustered="scheduler" in given)
+    from ..results.preview import size_in_words
+    from ..results.target import Target, choose_format
+    from ..runtime.budget import peak_resident_bytes
+    from ..runtime.job import announce_compiling
+    from ..sources.files import input_paths, redact
+
+    named = [path for each in arguments for path in ([each] if isinstance(each, str) else each or [])]
+    protected = [*named, *input_paths(named, None)] if output or stats else []
+    chosen = choose_format(kind, output, format) if kind else format
+    target, stats_target = (None if path is None else Target(path, protected) for path in (output, stats))
+
+    with contextlib.nullcontext() if quiet else announce_compiling():
+        result = getattr(library, name)(*arguments, progress=not quiet and sys.stderr.isatty(), **given)
+        with target.open() if target else contextlib.nullcontext(sys.stdout.buffer) as out:
+            if kind is None:
+                as_json = format == "json" or (format is None and str(output).endswith(".json"))
+                out.write(_json(result.to_dict()) if as_json else f"{result}\n".encode(errors="replace"))
+            elif on_screen and format is None:
+                out.write(f"{result.table(_TERMINAL_ROWS)}\n".encode(sys.stdout.encoding, "replace"))
+            else:
+                result.write(out, chosen)
+            out.flush()
+
+    if stats_target:
+        with stats_target.open() as out:
+            out.write(_json(result.stats | {"peak_rss_bytes": peak_resident_bytes()}))
+    if kind and not quiet:
+        outcome = size_in_words(kind, len(result))
+        if output:
+            outcome += f" written to {redact(output)}"
+        elif on_screen and format is None and len(result) > _TERMINAL_ROWS:
+            outcome += "; add -o FILE to keep them all"
+        say(*_summary(result.stats), f"{outcome}.")
+
+
+def _json(value: Any) -> bytes:
+    return (json.dumps(value, indent=2, default=str) + "\n").encode()
+
+
+def _summary(stats: dict[str, Any]) -> list[str]:
+    figures = [
+        counted(stats[key], noun)
+        for key, noun in (("baskets", "basket"), ("distinct_items", "distinct item"))
+        if stats.get(key) is not None
+    ]
+    if stats.get("min_count"):
+        figures.append(f"minimum count {stats['min_count']:,}")
+    figures.append(counted(stats.get("scans", 0), "scan"))
+    return [
+        *([f"Read as {stats['layout']}."] if stats.get("layout") else []),
+        f"{', '.join(figures)}.",
+        *(f"Skipped {rows:,}: {reason}." for reason, rows in stats.get("skipped", {}).items()),
+        *stats.get("notes", []),
+    ]
