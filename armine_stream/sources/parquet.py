@@ -1,0 +1,176 @@
+"""Parquet files as splits of consecutive row groups."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..base.arrays import runs
+from ..errors import InputError, ResourceError
+from ..runtime.activity import record
+from ..runtime.budget import LONGEST_BASKET, MIB
+from .batches import BYTES_PER_ITEM, SAMPLE_ROWS, first_rows, header_of, sliced, weight_of
+from .choosing import choose_layout
+from .files import File, reading_errors
+from .layouts import ListColumn
+from .rows import Batch
+from .shaping import Decoder, Input, Request, too_long
+
+_FOOTER_GROWTH = 10  # from its bytes on disk to those of its parsed form
+_CHUNKS_PER_SPLIT = 16
+_BUFFERS = 4 * MIB  # for all the columns that a split reads
+
+
+class _Group(NamedTuple):
+    """The wanted columns of one row group."""
+
+    number: int
+    rows: int
+    values: int
+    size: int
+    unpacked: int
+    coded: frozenset[int]  # the leaves that are best read as dictionaries
+
+
+@dataclass(frozen=True)
+class ParquetSplit:
+    file: File
+    footer: pq.FileMetaData | None
+    groups: Sequence[_Group]
+    leaves: list[int]
+    constants: dict[str, str]
+    decoder: Decoder
+    chunk: int
+
+    @property
+    def size(self) -> int:
+        return sum(group.size for group in self.groups)
+
+    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+        rows, size = sum(group.rows for group in self.groups), self.size
+        done = 0
+        with reading_errors(self.file.name), self.file.filesystem.open_input_file(self.file.path) as handle:
+            for batch in self._batches(handle):
+                record("source_bytes_read", size * (done + batch.num_rows) // rows - size * done // rows)
+                done += batch.num_rows
+                for part in sliced(batch, 2 * self.chunk):
+                    yield partial(self.decoder, Batch.of(self.file.name, self.constants, part))
+        if done != rows:
+            raise InputError(f"{self.file.name} is damaged: it holds fewer rows than its footer says; write it again")
+
+    def _batches(self, handle: pa.NativeFile) -> Iterator[pa.RecordBatch]:
+        coded = frozenset.intersection(*(group.coded for group in self.groups))
+        reader = _reader(handle, self.footer, len(self.leaves), sorted(coded))
+        # Each row group has its own dictionaries, and Arrow cannot put two of them in one list array.
+        apart = coded or "dictionary<" in str(reader.schema_arrow.types)
+        for groups in [[group] for group in self.groups] if apart else [self.groups]:
+            densest = max(max(group.values, group.unpacked // BYTES_PER_ITEM) / group.rows for group in groups)
+            rows = most = _even(sum(group.rows for group in groups), self.chunk / max(densest, 1))
+            for batch in reader.iter_batches(rows, [group.number for group in groups], self.leaves, use_threads=False):
+                # Baskets may be longer here than on average, and the footer does not say how long coded text is.
+                fitting = batch.num_rows * self.chunk // max(1, weight_of(batch))
+                rows = max(1, fitting) if fitting * 3 < rows * 2 else min(most, max(rows, min(fitting, 2 * rows)))
+                reader.set_batch_size(rows)
+                yield batch
+
+
+def open_parquet(file: File, request: Request) -> Input:
+    if file.pipe or file.codec:
+        raise InputError(
+            f"{file.name} is Parquet, which is read from its end, so not through a pipe or an outer compression;"
+            " give the path of the plain file"
+        )
+    with reading_errors(file.name), file.filesystem.open_input_file(file.path) as handle:
+        request.footer_room -= _footer_bytes(file, handle, request.budget.shared)
+        reader = _reader(handle, None, 1)
+        footer, schema, paths = reader.metadata, reader.schema_arrow, reader.column_paths
+        if b"armine-stream" in (footer.metadata or {}) or b"armine-stream" in (schema.metadata or {}):
+            raise InputError(
+                f"{file.name} is a saved result, not baskets; give it to `rules`, or first to `recount` or `recommend`"
+            )
+
+        def leaves_of(names: Sequence[str]) -> list[int]:
+            wanted = set(names)
+            return [leaf for leaf, path in enumerate(paths) if path[0] in wanted]
+
+        def peek(names: list[str]) -> pa.RecordBatch:
+            leaves, groups = leaves_of(names) or [0], range(footer.num_row_groups)
+            batches = _reader(handle, footer, len(leaves)).iter_batches(SAMPLE_ROWS, groups, leaves, use_threads=False)
+            return first_rows(schema, batches)
+
+        header = header_of(file.name, schema, peek, file.partitions)
+        layout = choose_layout(header, request.reading)
+        decoder = request.decoder(layout, header)
+        leaves = leaves_of(decoder.columns) or [0]
+        groups = [_group(footer, number, leaves) for number in range(footer.num_row_groups)]
+    groups = [group for group in groups if group.rows]
+    unlimited = isinstance(layout, ListColumn) and not request.reading.max_basket and request.reading.where is None
+    if unlimited and any(group.values > LONGEST_BASKET * group.rows for group in groups):
+        raise too_long()
+    chunk = request.budget.chunk * layout.cells_per_item
+    values = np.array([group.values for group in groups], np.int64)
+    each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
+    kept = footer if request.footer_room >= 0 else None
+    splits = [
+        ParquetSplit(file, kept, groups[run], leaves, header.constants, decoder, chunk) for run in runs(values, each)
+    ]
+    return Input(file.name, "Parquet", layout, list(splits), rows=footer.num_rows)
+
+
+def _reader(handle: pa.NativeFile, footer: pq.FileMetaData | None, leaves: int, coded: Sequence[int] = ()) -> Any:
+    reader = pq.ParquetReader()
+    buffer_size = max(4096, min(MIB, _BUFFERS // leaves))
+    reader.open(
+        handle,
+        metadata=footer,
+        read_dictionary=coded,
+        buffer_size=buffer_size,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
+    return reader
+
+
+def _footer_bytes(file: File, handle: pa.NativeFile, room: int) -> int:
+    """About how much memory the parsed footer takes."""
+    tail = handle.read_at(8, max(0, file.size - 8))
+    size = int.from_bytes(tail[:4], "little")
+    if tail[4:] != b"PAR1" or size + 12 > file.size:
+        raise InputError(f"{file.name} is a truncated Parquet file: its footer is missing; copy or write it again")
+    if size * _FOOTER_GROWTH > max(room, 16 * MIB):
+        raise ResourceError(
+            f"the footer of {file.name} would take about {size * _FOOTER_GROWTH // MIB}M; raise --memory, or write"
+            " the file with fewer, larger row groups"
+        )
+    return size * _FOOTER_GROWTH
+
+
+def _group(footer: pq.FileMetaData, number: int, leaves: list[int]) -> _Group:
+    group = footer.row_group(number)
+    columns = list(map(group.column, leaves))
+    return _Group(
+        number,
+        group.num_rows,
+        sum(column.num_values for column in columns),
+        sum(column.total_compressed_size for column in columns),
+        sum(column.total_uncompressed_size for column in columns),
+        frozenset(leaf for leaf, column in zip(leaves, columns, strict=True) if _stays_coded(column)),
+    )
+
+
+def _stays_coded(column: pq.ColumnChunkMetaData) -> bool:
+    """Whether text is all in one small dictionary. Arrow would add the values of plain pages to it without bound."""
+    if column.physical_type != "BYTE_ARRAY" or not column.has_dictionary_page or "DELTA" in "".join(column.encodings):
+        return False
+    small = column.total_uncompressed_size < 8 * MIB or column.data_page_offset - column.dictionary_page_offset < 65536
+    # A plain value takes more than 4 bytes, and short row groups are better joined than read one by one.
+    return small and column.total_uncompressed_size < 3 * column.num_values and column.num_values >= 1 << 15
+
+
+def _even(rows: int, about: float) -> int:
+    """A batch size near `about` that leaves no short batch at the end."""
+    return -(-rows // max(1, round(rows / max(about, 1))))

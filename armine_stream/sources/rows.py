@@ -1,0 +1,166 @@
+"""Rows with named columns, from Arrow batches or from text, and what is known of them before a scan."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import offsets_from, string, text_array, to_arrow
+from ..base.lists import copy_spans
+from ..base.vocabulary import Spans
+from ..errors import InputError
+from .tokens import Cells
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one piece, or those of them that are at `positions`."""
+
+    origin: str
+    constants: dict[str, str]  # partition columns
+    total: int
+    positions: np.ndarray | None = field(default=None, kw_only=True)
+
+    def __len__(self) -> int:
+        return self.total if self.positions is None else len(self.positions)
+
+    def numbers(self) -> np.ndarray:
+        return np.arange(self.total) if self.positions is None else self.positions
+
+    def only(self, flags: np.ndarray) -> Self:
+        return self if flags.all() else replace(self, positions=self.numbers()[flags])
+
+    def column(self, name: str) -> pa.Array:
+        return pa.repeat(string(self.constants[name]), len(self)) if name in self.constants else self._column(name)
+
+    def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
+        """Columns of one type end to end, so that a wide table takes few calls, with their places among `names`."""
+        alike = defaultdict(dict)  # type: defaultdict[pa.DataType, dict[int, pa.Array]]
+        for place, column in enumerate(map(self.column, names)):
+            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            alike[column.type][place] = column
+        return [(list(columns), pa.concat_arrays(list(columns.values()))) for columns in alike.values()]
+
+    def locate(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return self.origin
+
+    def _column(self, name: str) -> pa.Array:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Batch(Rows):
+    batch: pa.RecordBatch
+
+    @classmethod
+    def of(cls, origin: str, constants: dict[str, str], batch: pa.RecordBatch) -> "Batch":
+        return cls(origin, constants, batch.num_rows, batch)
+
+    def _column(self, name: str) -> pa.Array:
+        column = self.batch.column(name)
+        return column if self.positions is None else column.take(to_arrow(self.positions))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records of text."""
+
+    data: bytes
+    line: int
+    origin: str
+
+    def locate(self, position: int) -> str:
+        line = self.line + self.data.count(b"\n", 0, position)
+        return f"line {line} of {self.origin}"
+
+
+@dataclass(frozen=True)
+class Grid(Rows):
+    """Records of text. One that is too short for a column has an empty cell there."""
+
+    block: Block
+    cells: Cells
+    places: dict[str, int]
+
+    def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
+        own = [place for place, name in enumerate(names) if name not in self.constants]
+        yield own, self._gather([self.places[names[place]] for place in own])
+        yield from (([place], self.column(name)) for place, name in enumerate(names) if name in self.constants)
+
+    def locate(self, row: int) -> str:
+        return self.block.locate(int(self.cells.spans.starts[self.cells.offsets[self.numbers()[row]]]))
+
+    def _column(self, name: str) -> pa.Array:
+        return self._gather([self.places[name]])
+
+    def _gather(self, places: list[int]) -> pa.Array:
+        (data, starts, ends), offsets, rows = self.cells.spans, self.cells.offsets, self.numbers()
+        wanted = offsets[rows] + np.array(places, np.uint32)[:, None]
+        present = (wanted < offsets[rows + 1]).ravel()
+        starts, ends = (each.take(wanted.ravel(), mode="clip") * present for each in (starts, ends))
+        return gathered(Spans(data, starts, ends))
+
+
+def gathered(spans: Spans) -> pa.Array:
+    offsets = offsets_from(spans.ends - spans.starts)
+    data = np.empty(offsets[-1], np.uint8)
+    copy_spans(spans.data, spans.starts, spans.ends, data)
+    return text_array(offsets, data)
+
+
+def folded(name: str) -> str:
+    """A column's name without the differences of case and spacing that people do not see as differences."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+@dataclass
+class Header:
+    """The columns of one input."""
+
+    origin: str
+    schema: pa.Schema
+    peek: Callable[[list[str]], pa.RecordBatch]  # the first rows of at least these columns
+    partitions: dict[str, str] = field(default_factory=dict)
+    index: Sequence[str] = ()  # columns that only number or name the rows
+
+    @cached_property
+    def constants(self) -> dict[str, str]:
+        return {name: value for name, value in self.partitions.items() if name not in self.schema.names}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [*self.schema.names, *self.constants]
+
+    def type_of(self, name: str) -> pa.DataType:
+        if name in self.constants:
+            return pa.string()
+        if self.schema.get_field_index(name) < 0:
+            raise InputError(f"{self.origin} has several columns named {name!r}; rename all but one")
+        return self.schema.field(name).type
+
+    def stored(self, names: Iterable[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if name not in self.constants]
+
+    def sample(self, names: Iterable[str]) -> Rows:
+        return Batch.of(self.origin, self.constants, self.peek(self.stored(names)))
+
+    def find(self, name: str, flag: str) -> str:
+        """The column that the user means."""
+        found = [name] if name in self.names else [each for each in self.names if folded(each) == folded(name)]
+        if len(found) == 1:
+            return found[0]
+        close = found or difflib.get_close_matches(name, self.names, 1)
+        hint = f" (did you mean {' or '.join(map(repr, close))}?)" if close else ""
+        raise InputError(f"{self.origin} has no column {name!r} for {flag}{hint}; its columns are {listed(self.names)}")
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown or "none"

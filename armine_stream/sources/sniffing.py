@@ -1,0 +1,290 @@
+"""What the first lines of a text file say about its separator, its header and its layout."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from ..base.arrays import strings
+from ..errors import InputError
+from ..options import WHITE_SPACE, Reading
+from .choosing import BINARY_CELL, LIST_CELL, Ambiguous, choose_layout, undecided
+from .files import File
+from .layouts import Layout, Lines, ListColumn, OneHot
+from .rows import Header, folded
+from .shaping import Input, Request
+from .text import Delimited, first_lines, text_splits
+from .tokens import NO_SEPARATOR
+
+FEW_LINES = 50  # too few to tell a layout by
+_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
+_SAMPLE_LINES = 1000
+_INTEGERS = re.compile(r"\s*-?\d+(\s+-?\d+)*\s*")
+_FOREIGN = {
+    r"[-\d\s<>]*\s-1\s+-2\s*": "an SPMF sequence file",
+    r"[\d\s]+:\s*-?[\d.]+\s*:[-\d.\s]+(:\s*\d+\s*)?": "an SPMF utility file",
+    r".*\s#SUP:.*": "the output of SPMF",
+}
+
+
+@dataclass
+class _Sample:
+    """The first lines as one separator cuts them."""
+
+    lines: list[str]
+    separator: str
+    start: int  # the lines before this one are no records
+
+    @cached_property
+    def records(self) -> list[tuple[int, list[str]]]:
+        return self.read(_SAMPLE_LINES)
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        return [cells for _, cells in self.records]
+
+    def read(self, most: int) -> list[tuple[int, list[str]]]:
+        """Each record that is not blank, without its last empty cells, after the number of its last line."""
+        lines = self.lines[self.start : self.start + most]
+        if self.separator == WHITE_SPACE:
+            return [(number, line.split()) for number, line in enumerate(lines, self.start + 1) if line.strip()]
+        delimiter = "\x1f" if self.separator == NO_SEPARATOR else self.separator
+        reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+        records = []
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                records += [(self.start + reader.line_num, cells)] if cells else []
+        except csv.Error:  # an enormous cell, as the wrong separator makes of a long line
+            pass
+        return records
+
+
+def open_text(file: File, request: Request) -> Input | None:
+    """None if the file is blank."""
+    reading = request.reading
+    lines = first_lines(file, reading.encoding)
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        return None
+    if re.search(r"^\s*@relation\s", "\n".join(lines[:_SAMPLE_LINES]), re.IGNORECASE | re.MULTILINE):
+        raise foreign(file, "an ARFF file")
+    if not reading.sep and (file.suffix in (".jsonl", ".ndjson", ".json") or _are_lists(lines)):
+        from .jsonl import open_jsonl
+
+        return open_jsonl(file, lines, request)
+    start, labels = _preamble(file, lines)
+    if hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;|\t]*', lines[0].strip(" "), re.IGNORECASE):  # Excel's
+        start, reading = 1, replace(reading, sep=reading.sep or hint[1])
+    wanted = [name for name in (*reading.basket, reading.item, reading.column) if name]
+    wanted = [name for name in wanted if folded(name) not in map(folded, file.partitions)]
+    sample, top = _named_header(lines, start, wanted, reading) if wanted and not reading.no_header else (None, None)
+    if sample is None:
+        sample = _Sample(lines, reading.sep or _separator(file, lines, start, request), start)
+    if not sample.rows:
+        return None
+    if sample.separator == WHITE_SPACE and all(row[0].startswith('"') for row in sample.rows):
+        raise InputError(f"{file.name} has quoted cells, which --sep space does not unquote; save it as CSV")
+    if top is None and _holds_lines(file, sample, reading):
+        header, form, preamble = _table(file, sample, 0 if reading.header else None, bounded=False)
+        ignored = tuple(form.places[name] for name in header.stored(header.find(n, "--ignore") for n in reading.ignore))
+        ignored += tuple(form.places[name] for name in header.index)
+        layout: Layout = Lines((), "a basket on each line" + (", below a header" if reading.header else ""), ignored)
+    else:
+        if top is None:
+            top = _unnamed_header(sample, reading)
+        header, form, preamble = _table(file, sample, top, bounded=True)
+        layout = _table_layout(header, reading)
+    splits = text_splits(file, form, preamble, header.constants, request.decoder(layout, header), request)
+    names = {**_SEPARATORS, WHITE_SPACE: "space"}
+    container = (
+        "text" if form.separator == NO_SEPARATOR else f"{names.get(form.separator, form.separator)}-separated text"
+    )
+    return Input(file.name, container, layout, splits, bool(file.pipe), 0, form.separator, labels)
+
+
+def foreign(file: File, what: str) -> InputError:
+    return InputError(f"{file.name} is {what}, which is not read; save its baskets as CSV, JSON Lines or Parquet")
+
+
+def _are_lists(lines: list[str]) -> bool:
+    """Whether the lines are JSON or the like, and not items that happen to be in brackets."""
+    filled = [line.strip() for line in lines[:FEW_LINES] if line.strip()]
+    whole = r"\[[^]]*\]|\{[^}]*\}|\(.*'.*\)|[{([]\s*[\"'{[].*|[{[]"
+    return bool(filled) and bool(re.fullmatch(whole, filled[0]))
+
+
+def _preamble(file: File, lines: list[str]) -> tuple[int, dict[str, str] | None]:
+    """How many lines of SPMF's notes and comments come before its numbers, and the names that they give the items."""
+    start = next((number for number, line in enumerate(lines) if line.strip()[:1] not in "@#%"), len(lines))
+    body = [line for line in lines[start : start + FEW_LINES] if line.strip()]
+    for pattern, what in _FOREIGN.items():
+        if body and all(re.fullmatch(pattern, line) and " " in line for line in body[:1]):
+            raise foreign(file, what)
+    declared = any(line.startswith(("@ITEM=", "@CONVERTED")) for line in lines[:start])
+    if not declared and not (body and all(map(_INTEGERS.fullmatch, body))):
+        return 0, None
+    names = (line.strip().split("=", 2)[1:] for line in lines[:start] if re.match("@ITEM=.*=", line))
+    return start, {code.strip(): name.strip() for code, name in names} or None
+
+
+def _named_header(
+    lines: list[str], start: int, wanted: list[str], reading: Reading
+) -> tuple[_Sample | None, int | None]:
+    """The separator and the record with which the columns that the user named are found."""
+    names, found = set(map(folded, wanted)), []
+    for separator in [reading.sep] if reading.sep else [*_SEPARATORS, WHITE_SPACE]:
+        sample = _Sample(lines, separator, start)
+        for top, (_, cells) in enumerate(sample.read(FEW_LINES)):
+            if names <= set(map(folded, cells)):
+                # White space cuts titles into words, among which a column's name may well be.
+                found.append((separator == WHITE_SPACE, -len(cells), top, len(found), sample))
+                break
+    if not found:
+        return None, None
+    spaced, width, top, _, sample = min(found)
+    if not reading.sep and spaced and any(mark in "".join(sample.rows[top]) for mark in _SEPARATORS):
+        return None, None
+    if (
+        not reading.sep
+        and width == -1
+        and not lines[sample.records[top][0] - 1].strip(" ").endswith(tuple(_SEPARATORS))
+    ):
+        sample = _Sample(lines, NO_SEPARATOR, start)
+    return sample, top
+
+
+def _separator(file: File, lines: list[str], start: int, request: Request) -> str:
+    text = re.sub(r'(?m)(?:^|(?<=[,;|\t])) *"(?:[^"]|"")*"', "x", "\n".join(lines[start : start + _SAMPLE_LINES]))
+    body = [line for line in text.split("\n") if line.strip()]
+    # A tab at either end of a line may be padding.
+    counts = Counter({mark: sum(mark in line.strip() for line in body) for mark in _SEPARATORS})
+    del counts[request.reading.item_sep or ""]
+    fitting = [mark for mark, count in counts.most_common() if count and count * 5 > max(counts.values())]
+    if body and all(map(_INTEGERS.fullmatch, body)):
+        spaced = any(" " in line.strip() for line in body)
+        return "\t" if fitting and not spaced and file.suffix not in (".dat", ".fimi") else WHITE_SPACE
+    if len(fitting) > 1:
+        # A table's separator is in its header, and as often in every line.
+        even = [mark for mark in fitting if len({line.count(mark) for line in body}) == 1]
+        fitting = even if len(even) == 1 and len(body) > 1 and request.reading.layout != "baskets" else fitting
+    if len(fitting) > 1:
+        ways = [
+            (["--sep", "tab" if mark == "\t" else mark], f"cells end at each {_SEPARATORS[mark]}") for mark in fitting
+        ]
+        raise Ambiguous(f"{file.name} could have more than one separator", ways)
+    if fitting:
+        return fitting[0]
+    if request.precedent and request.precedent.separator:
+        return request.precedent.separator
+    if request.reading.item_sep:
+        return NO_SEPARATOR
+    if file.suffix not in (".csv", ".tsv") and any(len(line.split()) > 1 for line in body):
+        ways = [(["--sep", "space"], "each word is an item"), (["--sep", ","], "an item may hold spaces")]
+        if not request.reading.layout:
+            ways = [(["--layout", "baskets", *flags], meaning) for flags, meaning in ways]
+        raise Ambiguous(f"cannot tell what separates the items in {file.name}", ways)
+    return {".tsv": "\t", ".dat": WHITE_SPACE, ".fimi": WHITE_SPACE}.get(file.suffix, ",")
+
+
+def _holds_lines(file: File, sample: _Sample, reading: Reading) -> bool:
+    """Whether each line is a basket with an item in each cell, by the user's word or beyond doubt."""
+    rows = sample.rows[reading.header :]
+    if reading.column or reading.item_sep or _list_places(sample.rows[1:] or rows):
+        return False
+    if reading.layout or not rows:
+        return reading.layout in ("baskets", None)
+    spaced = sample.separator == WHITE_SPACE
+    if spaced and file.suffix in (".dat", ".fimi"):
+        return True
+    widths = Counter(len(row) - row.count("") for row in rows)
+    even = max(widths.values()) > 0.9 * len(rows)
+    if all(_INTEGERS.fullmatch(" ".join(row)) and "" not in row for row in rows) and sample.separator in " \t":
+        padded = len({line.count("\t") for line in sample.lines[sample.start :] if line.strip()}) == 1 and not spaced
+        # Two or three columns of numbers with a few gaps are more likely a long table.
+        return len(widths) > 1 and not ((padded or (even and max(widths) <= 3)) and _starts_with_id(rows))
+    if even or _starts_with_id(rows) or _is_binary(rows[1:]):
+        return False
+    later = set(itertools.chain.from_iterable(row for row in rows[1:] if row != rows[0]))
+    return reading.header or reading.no_header or bool(later.intersection(filter(None, rows[0]))) or rows[0] in rows[1:]
+
+
+def _starts_with_id(rows: list[list[str]]) -> bool:
+    """Whether the first column has values of its own kind: numbers that never repeat, or that repeat only in runs."""
+    firsts = [row[0] for row in rows[1:]]
+    others = set(itertools.chain.from_iterable(row[1:] for row in rows))
+    if len(firsts) < 2:
+        return False
+    if all(map(str.isdecimal, firsts)) and len(firsts) > 3:
+        steps = {int(after[-18:]) - int(before[-18:]) for before, after in itertools.pairwise(firsts)}
+        if steps <= {0, 1} and 1 in steps and (len(firsts) >= 10 or 0 not in steps):
+            return True
+    own = [first for first in firsts if first not in others]
+    if len(own) < 0.9 * len(firsts):
+        return False
+    numbered = all(re.search(r"\d", first) for first in firsts if first)
+    return numbered or len(firsts) >= 10
+
+
+def _is_binary(rows: list[list[str]]) -> bool:
+    cells = set(itertools.chain.from_iterable(row[1:] for row in rows)) - {""}
+    return bool(cells) and all(re.fullmatch(BINARY_CELL, cell, re.IGNORECASE) for cell in cells)
+
+
+def _list_places(rows: list[list[str]]) -> list[int]:
+    """The columns in which every filled cell is a list in brackets."""
+    places = {place for row in rows[:5] for place, cell in enumerate(row) if re.fullmatch(LIST_CELL, cell)}
+    return [p for p in places if all(re.fullmatch(LIST_CELL, row[p]) for row in rows if p < len(row) and row[p])]
+
+
+def _unnamed_header(sample: _Sample, reading: Reading) -> int | None:
+    """Which record is the header, if no name points to it: the first that is not a much narrower title."""
+    if reading.no_header or (not reading.column and _list_places(sample.rows)):
+        return None
+    usual = Counter(map(len, reversed(sample.rows))).most_common(1)[0][0]
+    return next(top for top, row in enumerate(sample.rows) if len(row) >= usual or len(row) > max(1, usual // 2))
+
+
+def _table(file: File, sample: _Sample, top: int | None, bounded: bool) -> tuple[Header, Delimited, int]:
+    """The columns below a header, or numbered if there is none; how to read them; and the lines to pass over."""
+    preamble, titles = (sample.start, []) if top is None else sample.records[top]
+    rows = sample.rows if top is None else sample.rows[top + 1 :]
+    rows = [row for row in rows if row != titles]
+    width = len(titles) or max(map(len, rows))
+    if not bounded:
+        width = min(width, _SAMPLE_LINES)
+    names = [title or (str(place + 1) if place else "") for place, title in enumerate(titles or [""] * width)]
+    names[0] = names[0] if titles else "1"
+    places = {name: place for place, name in enumerate(names)}
+
+    def peek(wanted: list[str]) -> pa.RecordBatch:
+        wanted = wanted or names[-1:]
+        columns = [strings([row[places[name]] if places[name] < len(row) else "" for row in rows]) for name in wanted]
+        return pa.RecordBatch.from_arrays(columns, wanted)
+
+    schema = pa.schema([(name, pa.string()) for name in names])
+    index = [name for name in names[:1] if name in ("", "Unnamed: 0")]
+    cells = {name: titles[place] for name, place in places.items() if titles and titles[place]}
+    form = Delimited(sample.separator, places, cells, width if bounded else None)
+    return Header(file.name, schema, peek, file.partitions, index), form, preamble
+
+
+def _table_layout(header: Header, reading: Reading) -> Layout:
+    names = [name for name in header.schema.names if name not in header.index]
+    if not reading.layout and len(set(names)) < len(names):
+        raise undecided(replace(header, schema=pa.schema(dict.fromkeys(names, pa.string()))), names, text=True)
+    try:
+        layout = choose_layout(header, reading)
+    except Ambiguous as error:
+        raise undecided(header, names, text=True) if str(error).startswith("cannot tell") else error from None
+    if not reading.layout and not isinstance(layout, ListColumn):
+        bare = isinstance(layout, OneHot) and all(re.fullmatch(BINARY_CELL, name, re.IGNORECASE) for name in names)
+        if bare or not len(header.sample([])):
+            raise undecided(header, names, text=True)
+    return layout
