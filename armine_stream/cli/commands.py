@@ -139,7 +139,9 @@ def _run(
     from ..sources.files import input_paths, redact
 
     named = [path for each in arguments for path in ([each] if isinstance(each, str) else each or [])]
-    protected = [*named, *input_paths(named, None)] if output or stats else []
+    protected = input_paths(named) if output or stats else []
+    if "-" in named:
+        protected.append("/dev/stdin")  # the shell may have opened a file there
     chosen = choose_format(kind, output, format) if kind else format
     target, stats_target = (None if path is None else Target(path, protected) for path in (output, stats))
 

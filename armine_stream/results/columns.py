@@ -37,7 +37,7 @@ def dictionary_of(column: pa.Array) -> pa.Array | None:
     return items.dictionary if pa.types.is_dictionary(items.type) else None
 
 
-def is_text(kind: pa.DataType) -> bool:
+def is_bytes(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
@@ -59,4 +59,4 @@ def _decoded_sizes(column: pa.Array) -> np.ndarray | int:
 def _item_size(items: pa.Array) -> int:
     sample = items.take(to_arrow(np.linspace(0, len(items) - 1, min(len(items), 509)).astype(np.int64)))
     sample = decoded(sample).drop_null()
-    return 4 + int(to_numpy(pc.binary_length(sample)).mean()) if is_text(sample.type) and len(sample) else 8
+    return 4 + int(to_numpy(pc.binary_length(sample)).mean()) if is_bytes(sample.type) and len(sample) else 8

@@ -84,9 +84,7 @@ class Result:
     ) -> None:
         self.kind, self.schema, self.about = kind, schema, about
         self.stats: dict[str, Any] = {}
-        self._spool, self._render, self._threads = spool, render, threads
-        # Also as absolute paths, in case the working directory changes before the result is written.
-        self._protected = [*protected, *(os.path.abspath(path) for path in protected if os.path.exists(path))]
+        self._spool, self._render, self._protected, self._threads = spool, render, protected, threads
 
     @classmethod
     def collect(

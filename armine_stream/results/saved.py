@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..runtime.budget import MIB
 from ..sources.files import locate, redact
-from .columns import conform, dictionary_of, is_text
+from .columns import conform, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 1
@@ -133,7 +133,7 @@ def _worth_keeping(dictionary: pa.Array | None) -> bool:
     """Parquet takes only text dictionaries without nulls as they are, and stores one whole in every row group."""
     return (
         dictionary is not None
-        and is_text(dictionary.type)
+        and is_bytes(dictionary.type)
         and not dictionary.null_count
         and dictionary.nbytes < MIB // 2
     )

@@ -78,9 +78,8 @@ class Target:
 
     def _is(self, other: str) -> bool:
         if not self._local:
-            return other.partition("?")[0].rpartition("://")[2].rpartition("@")[2].strip("/") == self._path.strip("/")
+            return other == self._path
         try:
-            other = "/dev/stdin" if other == "-" else other.removeprefix("file://")
             return os.path.isfile(other) and os.path.samefile(other, self._path)
         except OSError:
             return False
