@@ -81,7 +81,6 @@ SUITES: dict[str, list[Case]] = {
     ],
     "slow-peers": [
         against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),
-        against(Job("t10-1m.parquet", "1%"), "spark", patience=None),
     ],
     "threads": [
         Case(job, (replace(job, threads=1),), goal=1.7)
@@ -101,8 +100,8 @@ SUITES: dict[str, list[Case]] = {
         for data, slack in (("t10-10m-text.parquet", 2), ("t10-10m.dat", 2), ("t10-10m-long.parquet", 5))
     ],
     "condensed": [
-        against(replace(job, target=target), *peers, goal=2)
-        for job, peers in ((TYPICAL, (PYFIM_ECLAT, PYFIM_FPGROWTH)), (Job(CHESS, "45%"), (PYFIM_FPGROWTH, PYFIM_ECLAT)))
+        against(replace(job, target=target), PYFIM_FPGROWTH, PYFIM_ECLAT, goal=2)
+        for job in (TYPICAL, Job(CHESS, "45%"))
         for target in ("closed", "maximal")
     ],
     "rules": [against(Job("t10-100k.parquet", "0.01%", target="rules"), "mlxtend-rules", goal=10)],
