@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
-from .jit import inline, kernel
+from .jit import inline, kernel, slicer
 
 
 class Lists(NamedTuple):
@@ -109,7 +109,7 @@ def group(keys: np.ndarray, groups: int) -> Lists:
     return Lists(grouped.offsets[:-1], grouped.codes)
 
 
-@inline
+@slicer
 def list_at(lists: Lists, row: int) -> np.ndarray:
     place = np.uint64(row)
     return lists.codes[np.uint64(lists.offsets[place]) : np.uint64(lists.offsets[place + np.uint64(1)])]
