@@ -225,7 +225,7 @@ def _files_at(given: str, filesystem: Any) -> list[File]:
         info = filesystem.get_file_info(path)
         if info.type == FileType.File:
             return [File(name, filesystem, path, info.size, info.mtime_ns)]
-        root, pattern = path.rstrip("/") or "/", []
+        root, pattern = path.rstrip("/") or "/", list[str]()
         if info.type != FileType.Directory:
             if not _WILDCARD.search(name):
                 raise InputError(f"{name} does not exist; check the path")

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import statistics
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -106,6 +107,7 @@ def open_text(file: File, request: Request) -> Input | None:
     container = (
         "text" if form.separator == NO_SEPARATOR else f"{names.get(form.separator, form.separator)}-separated text"
     )
+    container += f" with its header on line {preamble}" if top else ""
     return Input(file.name, container, layout, splits, bool(file.pipe), 0, form.separator, labels)
 
 
@@ -138,7 +140,8 @@ def _named_header(
     lines: list[str], start: int, wanted: list[str], reading: Reading
 ) -> tuple[_Sample | None, int | None]:
     """The separator and the record with which the columns that the user named are found."""
-    names, found = set(map(folded, wanted)), []
+    names = set(map(folded, wanted))
+    found: list[tuple[bool, int, int, int, _Sample]] = []
     for separator in [reading.sep] if reading.sep else [*_SEPARATORS, WHITE_SPACE]:
         sample = _Sample(lines, separator, start)
         for top, (_, cells) in enumerate(sample.read(FEW_LINES)):
@@ -247,7 +250,7 @@ def _unnamed_header(sample: _Sample, reading: Reading) -> int | None:
     """Which record is the header, if no name points to it: the first that is not a much narrower title."""
     if reading.no_header or (not reading.column and _list_places(sample.rows)):
         return None
-    usual = Counter(map(len, reversed(sample.rows))).most_common(1)[0][0]
+    usual = statistics.mode(sorted(map(len, sample.rows), reverse=True))
     return next(top for top, row in enumerate(sample.rows) if len(row) >= usual or len(row) > max(1, usual // 2))
 
 

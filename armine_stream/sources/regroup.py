@@ -1,0 +1,166 @@
+"""Long tables, in any row order, as a spool of baskets: rows go to hash partitions by key, and each is grouped."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import batch_of, concat, rebatch, runs, string, to_arrow
+from ..base.lists import DROPPED, Lists, group
+from ..base.vocabulary import Vocabulary, keys_of, partition_of
+from ..options import Reading
+from ..runtime.budget import LONGEST_BASKET, Budget
+from ..runtime.counter import SpillingCounter, by_value, merged
+from ..runtime.job import Job
+from ..runtime.tables import MOST_PARTITIONS, Folder, Parts, by_partition, partitions_for, size_of
+from ..runtime.workdir import Outcome
+from .chunk import Chunk
+from .layouts import Long, distinct_pairs
+from .shaping import Input, Shaper
+from .spool import write_spool
+from .values import common_type, encode, plain_type, restore
+
+_LABEL_PARTITIONS = 8
+
+
+def regroup(
+    job: Job, inputs: list[Input], reading: Reading, item_type: pa.DataType, keyed: bool, verify: Callable[[], None]
+) -> Outcome:
+    """The table `spool`, and `labels` if they are asked for."""
+    layouts = [(each.name, each.layout) for each in inputs if isinstance(each.layout, Long)]
+    key_types = {
+        key: common_type(((name, layout.key_types[place]) for name, layout in layouts), f"keys in {key}")
+        for place, key in enumerate(layouts[0][1].columns[: len(reading.basket)])
+    }
+    fields = {f"key{place}": _carried(kind) for place, kind in enumerate(key_types.values())}
+    schema = pa.schema({**fields, "item": _carried(item_type)})
+    splits = [split for each in inputs for split in each.splits]
+    row_bytes = sum(kind.byte_width if pa.types.is_integer(kind) else 14 for kind in schema.types)
+    size = sum(each.rows * row_bytes or 2 * sum(split.size for split in each.splits) for each in inputs)
+    unknown = any(each.once for each in inputs)
+    least = MOST_PARTITIONS // 8 if unknown else min(job.workers.count, 1 + size // job.budget.block)
+    partitions = partitions_for(size * 9 // 8, job.budget.partition, least)
+    rows = job.read("Reading", splits, _unchanged, _scatter, job.folder, schema, partitions, job.budget)
+    verify()
+    shaper = Shaper.of(reading, item_type)
+    tasks = [
+        (job.folder, parts, shaper, key_types if keyed else None, job.budget)
+        for parts in by_partition(rows["long"]).values()
+    ]
+    # No partition is a step of its own, because a rerun would scatter the rows anew, and perhaps otherwise.
+    with job.reading("Grouping", size_of(rows["long"])) as skipped:
+        spools = [outcome for _, outcome in job.workers.run(_gather, tasks)]
+    job.scratch.remove(rows["long"])
+    return Outcome.sum([*spools, Outcome({"labels": rows["labels"]}, rows.totals), Outcome(totals=skipped)])
+
+
+def commonest_labels(folder: Folder, parts: Parts, budget: Budget, items: pa.Array) -> pa.Array:
+    """The name that each of these plain values has most often; of names that tie, the least."""
+    wanted, best = _as_bytes(items), batch_of(item=pa.nulls(0, pa.binary()), name=pa.nulls(0, pa.binary()))
+    best = best.append_column("count", pa.nulls(0, pa.int64()))
+    for partition in by_partition(parts).values():
+        for pairs, counts in merged(folder, partition, budget):
+            halves = pc.split_pattern(pairs, "\0", max_splits=1).flatten()
+            name, item = (halves.take(to_arrow(np.arange(half, len(halves), 2))) for half in (0, 1))
+            found = batch_of(item=item, name=name, count=counts).filter(pc.is_in(item, wanted))
+            best = concat([best, found]).sort_by([("count", "descending"), ("name", "ascending")])
+            best = best.take(pc.index_in(pc.unique(best["item"]), best["item"]))
+    return best["name"].take(pc.index_in(wanted, best["item"])).cast(pa.string())
+
+
+def _carried(kind: pa.DataType) -> pa.DataType:
+    return kind if pa.types.is_integer(kind) else plain_type(kind)
+
+
+def _unchanged(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return batch
+
+
+def _scatter(
+    feed: Iterable[pa.RecordBatch], folder: Folder, schema: pa.Schema, partitions: int, budget: Budget
+) -> Outcome:
+    writer = Folder(folder.path).writer("long")
+    labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.table // 3, budget.block)
+
+    def entries() -> Iterator[pa.RecordBatch]:
+        for batch in feed:
+            if "label" in batch.schema.names:
+                labels.add(*_count_labels(batch))
+            yield batch.select(schema.names).cast(schema)
+
+    for batch in rebatch(entries(), budget.block):
+        writer.scatter(batch, _partition(batch, partitions, 0))
+    return Outcome({"long": writer.close(), "labels": labels.close()})
+
+
+def _count_labels(batch: pa.RecordBatch) -> tuple[pa.Array, np.ndarray]:
+    """Each distinct pair as its name, a NUL and its item, with the number of its rows."""
+    (items, item_values), (names, name_values) = encode(batch["item"]), encode(batch["label"].cast(pa.string()))
+    both = (items != DROPPED) & (names != DROPPED)
+    codes, items, names = distinct_pairs(items[both], names[both])
+    name_values = _as_bytes(pc.replace_substring(name_values, "\0", " "))
+    halves = name_values.take(to_arrow(names)), _as_bytes(item_values).take(to_arrow(items))
+    return pc.binary_join_element_wise(*halves, string("\0").cast(pa.binary())), np.bincount(codes)
+
+
+def _as_bytes(values: pa.Array) -> pa.Array:
+    return (values.cast(pa.string()) if pa.types.is_integer(values.type) else values).cast(pa.binary())
+
+
+def _partition(batch: pa.RecordBatch, partitions: int, salt: int) -> np.ndarray:
+    keys = batch.columns[:-1]
+    first, *rest = (partition_of(keys_of(key), partitions, salt + (place << 16)) for place, key in enumerate(keys))
+    return sum(rest, first) % np.uint32(partitions) if rest else first
+
+
+def _gather(
+    folder: Folder, parts: Parts, shaper: Shaper, key_types: dict[str, pa.DataType] | None, budget: Budget
+) -> Outcome:
+    def chunks() -> Iterator[Chunk]:
+        # The rest of a basket that is already too long, even without its excluded and missing items, is not needed.
+        most = min(shaper.max_basket or LONGEST_BASKET, LONGEST_BASKET) + len(shaper.excluded) + 2
+        for piece in folder.fitting(parts, budget.partition, _partition):
+            if size_of(piece) <= budget.partition:
+                batch = folder.load(piece)
+            else:
+                blocks = rebatch(folder.read(piece), budget.block)
+                batch = next(blocks)
+                for block in blocks:
+                    batch = _thinned(concat([batch, block]), most)
+            yield from map(shaper, _baskets(batch, key_types, budget.chunk))
+
+    return write_spool(chunks(), folder)
+
+
+def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
+    """The number of each row's basket, and the number of baskets."""
+    first, *rest = (Vocabulary().encode(keys_of(key)) for key in batch.columns[:-1])
+    for codes in rest:
+        first = distinct_pairs(first, codes)[0]
+    return first, int(first.max()) + 1
+
+
+def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, chunk: int) -> Iterator[Chunk]:
+    rows = group(*_key_codes(batch))
+    for run in runs(rows.lengths, chunk):
+        some = rows.slice(run)
+        codes, values = encode(batch["item"].take(to_arrow(some.codes)))
+        keys = None
+        if key_types:
+            firsts = batch.take(to_arrow(some.column(0)))
+            columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
+            keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
+        yield Chunk(Lists(some.offsets, codes), values, keys)
+
+
+def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
+    """The distinct rows, but no more than `most` for any key."""
+    baskets, count = _key_codes(batch)
+    pairs, baskets, _ = distinct_pairs(baskets, encode(batch["item"])[0])
+    example = np.empty(len(baskets), np.uint32)
+    example[pairs] = np.arange(len(pairs), dtype=np.uint32)
+    grouped = group(baskets, count)
+    starts = grouped.offsets[:-1]
+    kept = grouped.spans(starts, starts + np.minimum(grouped.lengths, np.uint32(most)))
+    return batch.take(to_arrow(example[kept.codes]))

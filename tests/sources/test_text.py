@@ -1,0 +1,160 @@
+"""Text as people have it: read rightly, or refused with the cause."""
+
+import gzip
+import io
+import os
+import pickle
+import sys
+import threading
+
+import pytest
+
+from armine_stream.errors import InputError
+from armine_stream.options import Reading, Resources
+from armine_stream.runtime.job import start
+from armine_stream.runtime.workers import Threads
+from armine_stream.sources.opening import open_source
+
+LONG = {"basket": "order", "item": "sku"}
+TWO = [["a", "b"], ["a", "c"]]
+CLEAN = "order,sku\n1,a\n2,a\n1,b\n2,c\n"
+
+
+@pytest.mark.parametrize("chunk", [2, 1 << 18])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN + "\x1a",
+        CLEAN.replace("\n", "\r"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", "\xa0 , "),
+        CLEAN.replace("\n", ",,\n,\xa0,\n"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Sales by order and sku, May\n\n" + CLEAN,
+        " Order ,SKU\n" + CLEAN[10:],
+        'order,sku,note\n"1" , "a","x\n""y"",z"\n2,a,5" nail\n1,b\n2,c,\n',
+        "order,sku\n1,a\n2,a\n\ufefforder,sku\n1,b\n2,c\n",
+        ",order,sku\n0,1,a\n1,2,a\n2,1,b\n3,2,c\n",
+    ],
+)
+def test_ordinary_long_tables(read_text, text, chunk):
+    assert read_text(text, budget={"chunk": chunk}, **LONG).unordered == TWO
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options", "wanted"),
+    [
+        ("in.txt", "1 2 3\n\n 3\t007 \n", {}, [["1", "2", "3"], ["007", "3"]]),
+        ("in.dat", "1 2\n3\xa04", {}, [["1", "2"], ["3", "4"]]),
+        ("in.txt", "red  green\ngreen\n", {"sep": "space"}, [["green", "red"], ["green"]]),
+        ("in.csv", "a,b,,\n,,,\nb,,,\nNA,?,\x01,a\n", {}, [["a", "b"], ["b"], ["\x01", "?", "NA", "a"]]),
+        ("in.csv", "x,y\na,b\na\n", {"header": True}, [["a", "b"], ["a"]]),
+        ("in.csv", "1,a,b\n2\n", {"layout": "baskets", "ignore": "1"}, [["a", "b"], []]),
+        ("in.csv", ",0,1\n0,a,b\n1,a,\n", {"layout": "baskets", "header": True}, [["a", "b"], ["a"]]),
+        ("in.csv", ",a,b\n0,True,False\n1,FALSE,false\n", {}, [["a"], []]),
+        ("in.csv", "Title\na;b\n1;1\n0;\n", {}, [["a", "b"], []]),
+        ("in.csv", "id,a,b\n1,2.5,0.0\n2,-1,NaN\n", {"layout": "onehot", "ignore": "id"}, [["a"], ["a"]]),
+        ("in.csv", "x,y\n1,?\n,1\n", {"layout": "table"}, [["x=1", "y=?"], ["y=1"]]),
+        ("in.csv", "p,q\n", {"layout": "table", "no_header": True}, [["1=p", "2=q"]]),
+        ("in.csv", "1,a\n1,b\n", {"basket": 1, "item": 2, "no_header": True}, [["a", "b"]]),
+        ("in.csv", "id,items\n1,\"['a', 'b']\"\n2,[]\n3,\n", {}, [["a", "b"], []]),
+        ("in.csv", "items\na,b\nc\n", {"column": "items", "item_sep": ","}, [["a", "b"], ["c"]]),
+        ("in.csv", '"a,b"\n"c"\n', {"column": "1", "no_header": True, "item_sep": ","}, [["a", "b"], ["c"]]),
+        ("in.txt", "{whole milk,tea}\n{}\n", {}, [["tea", "whole milk"], []]),
+        ("in.jsonl", '["a",null," b"]\nnull\nnull\n[]\n["null"]', {}, [["a", "b"], [], ["null"]]),
+        ("in.jsonl", "[10, 9]\n[-1]\n", {}, [[9, 10], [-1]]),
+        ("in.jsonl", '{"id":1,"i":["2020-01-01"]}\n\n{"id":2}\n', {}, [["2020-01-01"]]),
+        ("in.csv", "é,b\né\n".encode("utf-16"), {"encoding": "utf-16"}, [["b", "é"], ["é"]]),
+    ],
+)
+def test_layouts(read_text, name, text, options, wanted):
+    assert read_text(text, name, **options).baskets == wanted
+
+
+GAPPY = "".join(f"{row // 3},s{row % 7},{'gift' * (row % 2)}\n" for row in range(60))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options", "said"),
+    [
+        ("in.csv", "", {}, "empty"),
+        ("in.csv", "\n \n", {}, "empty"),
+        ("in.csv", CLEAN, {}, "--basket order --item sku"),
+        ("in.csv", "order,sku,note\n" + GAPPY, {}, "--basket"),
+        ("in.csv", GAPPY, {}, "--basket"),
+        ("in.txt", "".join(f"{row // 3} {row + 100}\n" for row in range(60)) + "20\n", {}, "--basket"),
+        ("in.csv", "1,a,b\n2,a\n3,b,c,d\n4,a\n", {}, "--ignore"),
+        ("in.csv", "item1,item2,item3\na,b\na\nb,c,d\n", {}, "--header"),
+        ("in.csv", "1,0\n0,1\n1,1\n", {}, "--no-header"),
+        ("in.csv", "a,b;c\nd;a,b,e\nb;a;c\n", {}, "--sep"),
+        ("in.txt", "whole milk\ntea\n", {"layout": "baskets"}, "--sep space"),
+        ("in.csv", "id,a,b\n1,0,1\n2,1,1\n", {}, "--ignore id"),
+        ("in.csv", "id,a,b\n1,0,1\n2,1,1\n", {"layout": "onehot"}, "--ignore id"),
+        ("in.csv", "a,b\n0,1\n1,maybe\n", {"layout": "onehot"}, "line 3 .*'maybe'.*'b'"),
+        ("in.csv", "a,a\n0,1\n", {"layout": "onehot"}, "several columns named 'a'"),
+        ("in.csv", CLEAN, {"basket": "order", "item": "skus"}, "'order', 'sku'"),
+        ("in.csv", CLEAN + '3,"x\ny"\n3,nuts, salted\n', LONG, "line 8 "),
+        ("in.csv", CLEAN + '3,"b\n4,c\n', LONG, "line 6 .*quote"),
+        ("in.csv", CLEAN + '3,"b\n4,"c"\n', LONG, "line 6 .*quote"),
+        ("in.csv", (CLEAN + "3,é\n").encode("latin-1"), LONG, "line 6 .*--encoding"),
+        ("in.dat", b"1 2\r\n" * 40000 + b"\xe9\n", {}, "line 40001 .*--encoding"),
+        ("in.csv", CLEAN.encode("utf-16"), LONG, "--encoding"),
+        ("in.csv", CLEAN.encode("utf-16-le"), LONG, "--encoding utf-16"),
+        ("in.csv", 'id,items\n1,"a,b"\n', {"column": "items"}, "--item-sep"),
+        ("in.csv", "id,items\n1,['a' 'b']\n", {}, "line 2 "),
+        ("in.csv", "id,items\n1,[1 2]\n", {}, "commas"),
+        ("in.json", '[["a"],["b"]]', {}, "flat list"),
+        ("in.jsonl", '{"i":[1]}\n{"i":[2}\n', {}, "line 2 "),
+        ("in.txt", "1 2 -1 3 -1 -2\n", {}, "sequence"),
+        ("in.txt", "1 2:9:4 5\n", {"sep": "space"}, "utility"),
+        ("in.arff", "% c\n@RELATION x\n@data\n", {}, "ARFF"),
+        ("in.xlsx", b"PK\x03\x04", {}, "xlsx"),
+        ("in.dat.gz", gzip.compress(b"1 2\n" * 1000)[:-12], {}, "in.dat.gz"),
+        ("in.dat", b"1 " * (5 << 20), {}, "line 1 .*longer"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_refusals(read_text, name, text, options, said):
+    with pytest.raises(InputError, match=said):
+        read_text(text, name, **options)
+
+
+def test_spmf_names_become_labels_however_many(read_text):
+    names = "".join(f"@ITEM={code}=name={code}\n" for code in range(9000))
+    seen = read_text(f"@CONVERTED_FROM_TEXT\n{names}1 2\n8999 9000 1\n", "in.txt")
+    assert seen.baskets == [["1", "2"], ["1", "8999", "9000"]]
+    assert seen.labels == {"1": "name=1", "2": "name=2", "8999": "name=8999", "9000": None}
+
+
+def test_rows_are_numbered_with_the_skipped_ones(read_text):
+    seen = read_text("1 2\n\n1 2 3 3\n4 4 4\n", "in.dat", keyed=True, scans=1, max_basket=2, budget={"chunk": 2})
+    assert (seen.keys, seen.skipped) == ([0, 3], {"blank lines": 1, "baskets over --max-basket": 1})
+
+
+def test_standard_input_is_read_once(read, monkeypatch):
+    data = gzip.compress(b"1 2\n\n3\n" * 30000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    seen = read("-")
+    assert seen.unordered == [["1", "2"]] * 30000 + [["3"]] * 30000
+    assert (seen.skipped, seen.totals["source_bytes_read"]) == ({"blank lines": 30000}, len(data))
+
+
+def test_a_named_pipe(read, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=[CLEAN], daemon=True).start()
+    assert read(tmp_path / "pipe", **LONG).unordered == TWO
+
+
+def test_a_cluster_gets_byte_ranges_that_cover_each_line_once(tmp_path):
+    (tmp_path / "in.dat").write_text("".join(f"{row} {row % 7}\r\n" for row in range(900000)))
+    with start(Resources(threads=1)) as job:
+        job.workers = Threads(4)
+        source = open_source(job, tmp_path / "in.dat", Reading())
+        splits, convert = pickle.loads(pickle.dumps((source.splits, source.convert)))
+        lengths = [convert(piece()).baskets.lengths for split in splits for piece in split.pieces()]
+    assert len(splits) > 1 and sum(map(len, lengths)) == 900000 and all((each == 2).all() for each in lengths)
