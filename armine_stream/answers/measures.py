@@ -59,7 +59,7 @@ class _Wide(NamedTuple):
         return 0.0 if self.low is None else self.low
 
 
-def _exact_sum(one: np.ndarray, other: np.ndarray) -> _Wide:
+def _exact_sum(one: np.ndarray, other: np.ndarray | float) -> _Wide:
     """Knuth's two-sum."""
     total = one + other
     share = total - one

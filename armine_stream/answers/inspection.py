@@ -1,0 +1,188 @@
+"""What one scan says about the data: its baskets, its items, what may spoil a run, and a threshold to try."""
+
+import math
+import shlex
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
+from ..mining.items import scan_items
+from ..options import Threshold
+from ..results.display import counted
+from ..results.profile import Profile
+from ..results.text import as_text
+from ..runtime.activity import SKIPPED
+from ..runtime.counter import merged
+from ..runtime.job import Job
+from ..runtime.tables import Parts, by_partition
+from ..sources.chunk import Source
+from ..sources.values import restore
+
+_LADDER = ("90%", "75%", "50%", "25%", "10%", "5%", "2%", "1%", "0.5%", "0.2%", "0.1%", "0.05%", "0.01%", "0.001%")
+_PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p90": 90, "p99": 99, "max": 100}
+_PLACEHOLDERS = ("none", "null", "na", "n/a", "#n/a", "nan", "nil", "unknown", "missing", "(blank)", "?", "-", "\\N")
+_SHOWN = 10
+# The commonest items decide whether the itemsets explode, so more of them are kept than are shown.
+_KEPT = 100
+_READABLE_ITEMSETS = 10_000
+_ENOUGH_ITEMS = 20
+
+
+class _Items(NamedTuple):
+    """What is kept of some of the distinct items. The batches have the columns value and count."""
+
+    reaching: np.ndarray  # for each of some counts, the number of items that occur at least so often
+    commonest: pa.RecordBatch
+    placeholders: pa.RecordBatch
+
+    @classmethod
+    def of(cls, values: pa.Array, counts: np.ndarray, levels: list[int]) -> "_Items":
+        batch = batch_of(value=values, count=counts)
+        suspect = np.zeros(len(counts), bool)
+        if pa.types.is_string(values.type):
+            spellings = [spelling for word in _PLACEHOLDERS for spelling in (word, word.upper(), word.title(), "NaN")]
+            suspect = true_at(pc.is_in(values, value_set=strings(spellings)))
+        reaching = np.array([np.count_nonzero(counts >= level) for level in levels])
+        return cls(reaching, _commonest(batch), batch.filter(to_arrow(suspect)))
+
+    @classmethod
+    def sum(cls, several: list["_Items"]) -> "_Items":
+        reaching, commonest, placeholders = zip(*several, strict=True)
+        return cls(np.sum(reaching, axis=0), _commonest(concat(commonest)), _commonest(concat(placeholders)))
+
+
+def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
+    """Scan once. `typed_command` is the inputs and the reading flags, as the suggested command is to repeat them."""
+    outcome = scan_items(job, source)
+    baskets = outcome.totals.get("baskets", 0)
+    min_counts = [Threshold(minsup).min_count(baskets) for minsup in _LADDER]
+    items = _summarise(job, outcome["C1"], [1, 2, baskets, *min_counts])
+    distinct, repeated, everywhere, *frequent = items.reaching.tolist()
+    commonest = _described(items.commonest, source, baskets)
+    ladder = [
+        {"minsup": minsup, "min_count": min_count, "frequent_items": number}
+        for place, (minsup, min_count, number) in enumerate(zip(_LADDER, min_counts, frequent, strict=True))
+        if min_count not in min_counts[:place]
+    ]
+    lengths = sorted((int(length), number) for length, number in _named(outcome.totals, "length ").items() if number)
+    spread = _spread(lengths)
+    minsup = _suggestion(ladder, [item["support"] for item in commonest], distinct)
+    skipped = dict(source.skipped)
+    for reason, rows in _named(outcome.totals, SKIPPED).items():
+        skipped[reason] = skipped.get(reason, 0) + rows
+    understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct, "skipped": skipped}
+    return Profile(
+        **understood,
+        items_seen_once=distinct - repeated,
+        basket_lengths=spread,
+        commonest_items=commonest[:_SHOWN],
+        thresholds=ladder,
+        warnings=[
+            *_basket_warnings(lengths, spread),
+            *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
+        ],
+        minsup=minsup,
+        command=shlex.join(["armine-stream", "mine", *typed_command, "--minsup", minsup]),
+        stats=job.stats() | understood,
+    )
+
+
+def _named(totals: dict[str, int], prefix: str) -> dict[str, int]:
+    return {name.removeprefix(prefix): amount for name, amount in totals.items() if name.startswith(prefix)}
+
+
+def _summarise(job: Job, counts: Parts, levels: list[int]) -> _Items:
+    def summarise(parts: Parts) -> list[_Items]:
+        return [_Items.of(*piece, levels) for piece in merged(job.scratch, parts, job.budget)]
+
+    pieces = [piece for each in job.threads.map(summarise, by_partition(counts).values()) for piece in each]
+    return _Items.sum(pieces or [_Items.of(strings([]), np.zeros(0, np.int64), levels)])
+
+
+def _commonest(items: pa.RecordBatch) -> pa.RecordBatch:
+    if not items.num_rows:
+        return items
+    return items.take(pc.select_k_unstable(items, _KEPT, [("count", "descending"), ("value", "ascending")]))
+
+
+def _described(items: pa.RecordBatch, source: Source, baskets: int) -> list[dict[str, Any]]:
+    if not items.num_rows:
+        return []
+    names = as_text(restore(items["value"], source.item_type)).to_pylist()
+    described = [
+        {"item": name, "count": count, "support": count / baskets}
+        for name, count in zip(names, to_numpy(items["count"]).tolist(), strict=True)
+    ]
+    if source.labels:
+        for item, label in zip(described, as_text(source.labels(items["value"])).to_pylist(), strict=True):
+            item["label"] = label
+    return described
+
+
+def _spread(lengths: list[tuple[int, int]]) -> dict[str, float]:
+    """From (length, number of baskets) pairs in order."""
+    if not lengths:
+        return {}
+    reached = np.cumsum([number for _, number in lengths])
+    baskets = int(reached[-1])
+    spread = {name: lengths[reached.searchsorted(-(-baskets * rank // 100))][0] for name, rank in _PERCENTILES.items()}
+    return {**spread, "mean": sum(length * number for length, number in lengths) / baskets}
+
+
+def _basket_warnings(lengths: list[tuple[int, int]], spread: dict[str, float]) -> list[str]:
+    if not lengths:
+        return ["There are no baskets. Check the input, and any --where or --max-basket."]
+    if spread["max"] < 2:
+        return ["No basket has two items, so there are no rules to find. Check --layout, --sep or --basket."]
+    warnings = []
+    usual = int(max(30, 5 * spread["p90"]))
+    if giants := sum(number for length, number in lengths if length > usual):
+        warnings.append(
+            f"{counted(giants, 'basket')} of more than {usual:,} items (up to {spread['max']:,}): a few giant baskets"
+            f" can make most of the itemsets. To skip them, add --max-basket {usual}"
+        )
+    if lengths[0][0] == 0:
+        warnings.append(
+            f"{counted(lengths[0][1], 'empty basket')}: they count in the total, and so lower every support."
+        )
+    return warnings
+
+
+def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str, Any]], baskets: int) -> list[str]:
+    warnings = []
+    for items, fault in (
+        (everywhere if baskets > 1 else [], "In every basket, so doubling the itemsets and saying nothing"),
+        (placeholders, "Perhaps a placeholder for no item"),
+    ):
+        if names := [item["item"] for item in items[:_SHOWN]]:
+            flags = shlex.join(word for name in names for word in ("--exclude", name))
+            more = " and more" if len(items) > _SHOWN else ""
+            warnings.append(f"{fault}: {', '.join(names)}{more}. To mine without, add {flags}")
+    return warnings
+
+
+def _suggestion(ladder: list[dict[str, Any]], supports: list[float], distinct: int) -> str:
+    """Step down to 1%, and on while few items are frequent, but stop before chance or density fills the result."""
+    chosen = ladder[0]
+    for step in ladder[1:]:
+        share = Threshold(step["minsup"]).minsup
+        if share * 100 < 1 and chosen["frequent_items"] >= min(_ENOUGH_ITEMS, distinct):
+            break
+        if step["min_count"] < 2 or _itemsets_by_chance(supports, float(share)) > _READABLE_ITEMSETS:
+            break
+        chosen = step
+    return chosen["minsup"]
+
+
+def _itemsets_by_chance(supports: list[float], minsup: float, bins: int = 1000) -> float:
+    """How many itemsets would be frequent if items were independent: a knapsack count over the logs of supports."""
+    itemsets = np.zeros(bins + 1)
+    itemsets[0] = 1
+    for support in supports:
+        if support >= minsup:
+            weight = round(bins * math.log(support) / math.log(minsup))
+            itemsets[weight:] += itemsets[: bins + 1 - weight].copy()
+    return itemsets.sum() - 1
