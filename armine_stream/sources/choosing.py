@@ -55,6 +55,10 @@ def choose_layout(header: Header, reading: Reading) -> Layout:
         if len(lists) > 1:
             ways = [(["--column", name], "each cell there is a basket") for name in lists[:10]]
             raise Ambiguous(f"{header.origin} has several columns that could hold the lists of items", ways)
+        # The lists may be a mere attribute of a long table, such as each product's tags.
+        rivals = [name for name in names if _ITEM_NAME.search(name)] if len(names) > 2 and not reading.layout else []
+        if lists and rivals and lists[0] not in rivals:
+            raise undecided(header, names, lists)
         if lists:
             return _list_column(header, lists[0], reading.item_sep)
     item_types = _item_types(header, names)
@@ -72,27 +76,28 @@ def choose_layout(header: Header, reading: Reading) -> Layout:
     return OneHot(tuple(names), f"a one-hot table of {len(names)} items{note}")
 
 
-def undecided(header: Header, names: Sequence[str], text: bool = False) -> Ambiguous:
+def undecided(header: Header, names: Sequence[str], lists: Sequence[str] = ()) -> Ambiguous:
     """The ways to read a rectangle, with its likeliest columns filled in."""
     key = next(filter(_ID_NAME.search, [*names, *header.index]), names[0])
     others = [name for name in names if name != key]
-    ways: list[tuple[Sequence[str], str]] = []
+    ways = [(["--column", name], "each cell there is a basket") for name in lists]
     if others:
         item = next(filter(_ITEM_NAME.search, others), others[0])
         ways.append((["--basket", key, "--item", item], "each row is one item of a basket (--layout long)"))
-    sample = header.sample(names[:20])
-    for name in names[:20]:
+    texts = [name for name in names[:20] if name not in lists and is_text(header.type_of(name))]
+    sample = header.sample(texts)
+    for name in texts:
         cells = plain(sample.column(name))
-        for separator in ",;|" if cells.type == pa.string() else "":
+        for separator in ",;|":
             if matching(cells, f".*[{separator}].*").sum() * 2 > len(cells):
                 ways.append((["--column", name, "--item-sep", separator], "each cell there is a basket"))
     ways.append((["--layout", "table"], "each row is a record, whose items are column=value"))
     ways.append((["--layout", "onehot"], "each column is an item, present where it is true or not 0"))
     ways.append((["--layout", "baskets"], "each cell is an item (--ignore COLUMN drops an id)"))
-    if text:
+    if header.text:
         ways.append((["--layout", "baskets", "--header"], "the same, below a line of column names"))
-    start = "its first line is" if text else "its columns are"
-    advice = " (add --no-header if that is data)" if text else ""
+    start = "its first line is" if header.text else "its columns are"
+    advice = " (add --no-header if that is data)" if header.text else ""
     return Ambiguous(f"cannot tell how {header.origin} holds its baskets: {start} {listed(names, 12)}{advice}", ways)
 
 

@@ -19,7 +19,7 @@ from .batches import open_ipc
 from .choosing import Ambiguous
 from .chunk import Source
 from .files import File, describe, find_files, paths_in, watch
-from .layouts import Lines, Long
+from .layouts import Lines, ListColumn, Long
 from .shaping import Input, Request, Shaper
 from .sniffing import FEW_LINES, foreign, open_text
 from .spool import SpoolSplit, unpack, write_spool
@@ -104,8 +104,7 @@ def _open_files(files: list[File], request: Request, name: str) -> list[Input]:
         if each is None:
             continue
         lead = request.precedent = request.precedent or each
-        alike = each.layout.name == lead.layout.name
-        if not alike or (isinstance(each.layout, Lines) and each.separator != (lead.separator or each.separator)):
+        if not _alike(lead, each):
             raise InputError(
                 f"{lead.name} holds {lead.layout.words} ({lead.container}), but {each.name} holds {each.layout.words}"
                 f" ({each.container}); give --layout and --sep, or read them separately"
@@ -116,6 +115,13 @@ def _open_files(files: list[File], request: Request, name: str) -> list[Input]:
     return [opened[place] for place in sorted(opened)]
 
 
+def _alike(lead: Input, other: Input) -> bool:
+    """Lines of items have no header that would confirm how they are read, so they must agree exactly."""
+    if lead.separator and other.separator and Lines in (type(lead.layout), type(other.layout)):
+        return (type(lead.layout), lead.separator) == (type(other.layout), other.separator)
+    return lead.layout.name == other.layout.name
+
+
 def _open_following(file: File, request: Request) -> Input | None:
     try:
         return _open_file(file, request)
@@ -123,7 +129,9 @@ def _open_following(file: File, request: Request) -> Input | None:
         lead, reading = request.precedent, request.reading
         if not lead or not lead.separator or len(first_lines(file, reading.encoding)) > FEW_LINES:
             raise
-        reading = replace(reading, layout=lead.layout.name, sep=lead.separator if reading.layout else reading.sep)
+        column = lead.layout.columns[0] if isinstance(lead.layout, ListColumn) else None
+        separator = lead.separator if reading.layout else reading.sep
+        reading = replace(reading, layout=lead.layout.name, column=column, sep=separator)
         return _open_file(file, replace(request, reading=reading))
 
 

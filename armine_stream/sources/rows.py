@@ -129,6 +129,7 @@ class Header:
     peek: Callable[[list[str]], pa.RecordBatch]  # the first rows of at least these columns
     partitions: dict[str, str] = field(default_factory=dict)
     index: Sequence[str] = ()  # columns that only number or name the rows
+    text: bool = False  # whether the names are a line of text, which might be data
 
     @cached_property
     def constants(self) -> dict[str, str]:
@@ -142,7 +143,8 @@ class Header:
         if name in self.constants:
             return pa.string()
         if self.schema.get_field_index(name) < 0:
-            raise InputError(f"{self.origin} has several columns named {name!r}; rename all but one")
+            remedy = ", or give --no-header if its first line is data" if self.text else ""
+            raise InputError(f"{self.origin} has several columns named {name!r}; rename all but one{remedy}")
         return self.schema.field(name).type
 
     def stored(self, names: Iterable[str]) -> list[str]:

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..options import WHITE_SPACE, Reading
 from .choosing import BINARY_CELL, LIST_CELL, Ambiguous, choose_layout, undecided
 from .files import File
-from .layouts import Layout, Lines, ListColumn, OneHot
+from .layouts import Layout, Lines, ListColumn
 from .rows import Header, folded
 from .shaping import Input, Request
 from .text import Delimited, first_lines, text_splits
@@ -127,7 +127,7 @@ def _preamble(file: File, lines: list[str]) -> tuple[int, dict[str, str] | None]
     start = next((number for number, line in enumerate(lines) if line.strip()[:1] not in "@#%"), len(lines))
     body = [line for line in lines[start : start + FEW_LINES] if line.strip()]
     for pattern, what in _FOREIGN.items():
-        if body and all(re.fullmatch(pattern, line) and " " in line for line in body[:1]):
+        if body and " " in body[0] and re.fullmatch(pattern, body[0]):
             raise foreign(file, what)
     declared = any(line.startswith(("@ITEM=", "@CONVERTED")) for line in lines[:start])
     if not declared and not (body and all(map(_INTEGERS.fullmatch, body))):
@@ -199,7 +199,7 @@ def _separator(file: File, lines: list[str], start: int, request: Request) -> st
 def _holds_lines(file: File, sample: _Sample, reading: Reading) -> bool:
     """Whether each line is a basket with an item in each cell, by the user's word or beyond doubt."""
     rows = sample.rows[reading.header :]
-    if reading.column or reading.item_sep or _list_places(sample.rows[1:] or rows):
+    if reading.column or reading.item_sep or _has_lists(sample.rows[1:] or rows):
         return False
     if reading.layout or not rows:
         return reading.layout in ("baskets", None)
@@ -214,12 +214,13 @@ def _holds_lines(file: File, sample: _Sample, reading: Reading) -> bool:
         return len(widths) > 1 and not ((padded or (even and max(widths) <= 3)) and _starts_with_id(rows))
     if even or _starts_with_id(rows) or _is_binary(rows[1:]):
         return False
-    later = set(itertools.chain.from_iterable(row for row in rows[1:] if row != rows[0]))
-    return reading.header or reading.no_header or bool(later.intersection(filter(None, rows[0]))) or rows[0] in rows[1:]
+    # In a long file, a first line that recurs only as a whole is the header of files that were joined.
+    later = {cell for row in rows[1:] if row != rows[0] or len(rows) < FEW_LINES for cell in row if cell}
+    return reading.header or reading.no_header or not later.isdisjoint(rows[0])
 
 
 def _starts_with_id(rows: list[list[str]]) -> bool:
-    """Whether the first column has values of its own kind: numbers that never repeat, or that repeat only in runs."""
+    """Whether the first column counts up, or has values that the other columns do not."""
     firsts = [row[0] for row in rows[1:]]
     others = set(itertools.chain.from_iterable(row[1:] for row in rows))
     if len(firsts) < 2:
@@ -232,7 +233,7 @@ def _starts_with_id(rows: list[list[str]]) -> bool:
     if len(own) < 0.9 * len(firsts):
         return False
     numbered = all(re.search(r"\d", first) for first in firsts if first)
-    return numbered or len(firsts) >= 10
+    return numbered or (len(firsts) >= 10 and len(set(firsts)) > 3)
 
 
 def _is_binary(rows: list[list[str]]) -> bool:
@@ -240,15 +241,18 @@ def _is_binary(rows: list[list[str]]) -> bool:
     return bool(cells) and all(re.fullmatch(BINARY_CELL, cell, re.IGNORECASE) for cell in cells)
 
 
-def _list_places(rows: list[list[str]]) -> list[int]:
-    """The columns in which every filled cell is a list in brackets."""
+def _has_lists(rows: list[list[str]]) -> bool:
+    """Whether some column is mostly filled, and only with lists in brackets."""
     places = {place for row in rows[:5] for place, cell in enumerate(row) if re.fullmatch(LIST_CELL, cell)}
-    return [p for p in places if all(re.fullmatch(LIST_CELL, row[p]) for row in rows if p < len(row) and row[p])]
+    columns = ([row[place] for row in rows if place < len(row) and row[place]] for place in places)
+    return any(
+        2 * len(cells) >= len(rows) and all(re.fullmatch(LIST_CELL, cell) for cell in cells) for cells in columns
+    )
 
 
 def _unnamed_header(sample: _Sample, reading: Reading) -> int | None:
     """Which record is the header, if no name points to it: the first that is not a much narrower title."""
-    if reading.no_header or (not reading.column and _list_places(sample.rows)):
+    if reading.no_header or (not reading.column and _has_lists(sample.rows)):
         return None
     usual = statistics.mode(sorted(map(len, sample.rows), reverse=True))
     return next(top for top, row in enumerate(sample.rows) if len(row) >= usual or len(row) > max(1, usual // 2))
@@ -275,19 +279,21 @@ def _table(file: File, sample: _Sample, top: int | None, bounded: bool) -> tuple
     index = [name for name in names[:1] if name in ("", "Unnamed: 0")]
     cells = {name: titles[place] for name, place in places.items() if titles and titles[place]}
     form = Delimited(sample.separator, places, cells, width if bounded else None)
-    return Header(file.name, schema, peek, file.partitions, index), form, preamble
+    return Header(file.name, schema, peek, file.partitions, index, text=True), form, preamble
 
 
 def _table_layout(header: Header, reading: Reading) -> Layout:
     names = [name for name in header.schema.names if name not in header.index]
-    if not reading.layout and len(set(names)) < len(names):
-        raise undecided(replace(header, schema=pa.schema(dict.fromkeys(names, pa.string()))), names, text=True)
-    try:
+    if reading.item_sep and not reading.column:
+        raise InputError(
+            f"--item-sep needs --column to say which cells of {header.origin} it splits; if each line is a basket,"
+            " give --sep instead"
+        )
+    if reading.layout:
+        return choose_layout(header, reading)
+    if len(set(names)) == len(names):
         layout = choose_layout(header, reading)
-    except Ambiguous as error:
-        raise undecided(header, names, text=True) if str(error).startswith("cannot tell") else error from None
-    if not reading.layout and not isinstance(layout, ListColumn):
-        bare = isinstance(layout, OneHot) and all(re.fullmatch(BINARY_CELL, name, re.IGNORECASE) for name in names)
-        if bare or not len(header.sample([])):
-            raise undecided(header, names, text=True)
-    return layout
+        headless = all(re.fullmatch(BINARY_CELL, name, re.IGNORECASE) for name in names)
+        if isinstance(layout, ListColumn) or (len(header.sample([])) and not headless):
+            return layout
+    raise undecided(replace(header, schema=pa.schema(dict.fromkeys(names, pa.string()))), names)

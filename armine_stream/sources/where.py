@@ -50,6 +50,7 @@ class _Use(NamedTuple):
 
     column: str
     kind: str | None
+    lenient: bool  # inside TRY_CAST
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Condition:
             values if use.kind == TEXT else _query(f"SELECT {self._conversion(use.kind)} FROM t", batch_of(v=values))
         )
         faulty = np.append(~true_at(typed.is_valid()), False).take(codes, mode="clip")
-        if faulty.any():
+        if faulty.any() and not use.lenient:
             row = int(faulty.argmax())
             remedies = {
                 NUMBER: "give the decimal mark as in --decimal , (thousands must not be marked)",
@@ -99,7 +100,7 @@ class Condition:
         if kind == NUMBER:
             mark = re.escape(self.reading.decimal)
             # A double is exact to 15 digits, which a long id exceeds.
-            target = "DECIMAL(38, 9)" if re.search(r"\d{16}", str(self.reading.where)) else "DOUBLE"
+            target = "DECIMAL(38, 9)" if re.search(r"(?i)\d{16}|bigint|hugeint", str(self.reading.where)) else "DOUBLE"
             shape = rf"[+-]?(\d+{mark}?\d*|{mark}\d+)([eE][+-]?\d+)?"
             return f"CASE WHEN regexp_full_match(v, '{shape}') THEN TRY_CAST(replace(v, ',', '.') AS {target}) END"
         if kind == DATE:
@@ -136,13 +137,13 @@ class _Typer:
         self._header = header
         self.uses: list[_Use] = []
 
-    def visit(self, node: Node, wanted: str) -> None:
+    def visit(self, node: Node, wanted: str, lenient: bool = False) -> None:
         name, children = _name(node), list(_children(node))
         if node["class"] in ("SUBQUERY", "STAR", "WINDOW"):
             raise UsageError("--where looks at one row at a time; drop the subquery, window or star")
         if column := self._column(node):
             node["column_names"] = [f"c{len(self.uses)}"]
-            self.uses.append(_Use(column, wanted if self._is_text(column) else None))
+            self.uses.append(_Use(column, wanted if self._is_text(column) else None, lenient))
             return
         if node["class"] == "CASE":
             conditions = [check["when_expr"] for check in node["case_checks"]]
@@ -154,13 +155,13 @@ class _Typer:
         elif name.startswith("CONJUNCTION_") or name == "OPERATOR_NOT":
             wanted = TRUTH
         elif node["class"] == "CAST":
-            wanted = TEXT if node["try_cast"] else self._kind(node) or TEXT
+            wanted = self._kind(node) or TEXT
         elif name in ("+", "-") and DATE in map(self._kind_or_shape, children):
             wanted = DATE
         elif name not in _PASS_THROUGH:
             wanted = NUMBER if re.fullmatch(_ON_NUMBERS, name) else DATE if re.fullmatch(_ON_DATES, name) else TEXT
         for child in children:
-            self.visit(child, wanted)
+            self.visit(child, wanted, node.get("try_cast", False))
 
     def _shared_kind(self, sides: list[Node], ordered: bool) -> str:
         kinds = [kind for kind in map(self._kind, sides) if kind]

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
+from moto.server import ThreadedMotoServer
 
 from armine_stream.errors import InputError
 from armine_stream.options import Reading, Resources
@@ -35,6 +36,8 @@ def test_each_file_has_its_own_header_and_a_basket_may_span_files(read, folder):
 def test_short_files_follow_the_largest(read, folder):
     root = folder({"a.txt": "7 8\n", "b.txt": "1 2 3\n1\n", "c.txt": "9\n"})
     assert read(root).baskets == [["7", "8"], ["1", "2", "3"], ["1"], ["9"]]
+    folder({"lists/a.csv": "id,items\n1,[5]\n", "lists/b.csv": "id,items\n"})
+    assert read(root / "lists").baskets == [["5"]]
 
 
 @pytest.mark.parametrize(
@@ -84,9 +87,24 @@ def test_secrets_stay_out_of_messages():
     assert "hunter2" not in str(caught.value)
 
 
-def test_s3_settings_come_from_the_environment(monkeypatch):
-    settings = {"ENDPOINT_URL": "http://127.0.0.1:9", "REGION": "eu-west-3", "EC2_METADATA_DISABLED": "true"}
-    for name, value in (settings | {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    filesystem, path = locate("s3://bucket/a b/*.csv")
-    assert (filesystem.region, path) == ("eu-west-3", "bucket/a b/*.csv")
+def test_s3_with_settings_from_the_environment(read, monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        settings = {"ENDPOINT_URL": endpoint, "ENDPOINT_URL_S3": endpoint, "EC2_METADATA_DISABLED": "true"}
+        settings |= {"REGION": "eu-west-3", "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy"}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        filesystem, path = locate("s3://sources/a b?allow_bucket_creation=true")
+        assert (filesystem.region, path) == ("eu-west-3", "sources/a b")
+        filesystem.create_dir(path)
+        pq.write_table(pa.table({"items": [["1"]]}), f"{path}/one.parquet", filesystem=filesystem)
+        with filesystem.open_output_stream(f"{path}/two.dat.gz") as out:
+            out.write(b"2 3\n")
+        assert read("s3://sources/a b/*").baskets == [["1"], ["2", "3"]]
+        assert read("s3://dummy:dummy@sources/a%20b/two.dat.gz").baskets == [["2", "3"]]
+        with pytest.raises(InputError, match=r"^s3://sources/absent does not exist"):
+            read("s3://dummy:dummy@sources/absent")
+    finally:
+        server.stop()

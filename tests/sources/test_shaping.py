@@ -27,6 +27,8 @@ LONG = {"basket": "order", "item": "sku"}
         ("sku = '007'", {}, [["007"]]),
         ("try_cast(sku as int) = 7", {}, [["007"]]),
         ('"Unit Price" >= 1.5', {"decimal": ","}, [["007"], ["a"]]),
+        ('try_cast("Unit Price" as double) = 0.5', {"decimal": ","}, [["b"]]),
+        ("cast(big as bigint) % 2 = 1", {}, [["007"], ["a"]]),
         ("day < '2020-01-21'", {}, [["a", "b"]]),
         ("month(day) = 2 and day < current_date", {}, [["007"]]),
         ("day + interval 1 day = date '2020-01-06'", {}, [["a"]]),
