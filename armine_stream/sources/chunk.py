@@ -1,5 +1,6 @@
 """What a source is to the rest of the package: splits that decode to chunks of baskets."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..base.lists import Lists
+from ..runtime.activity import SKIPPED
 from ..runtime.workers import Split
 
 
@@ -29,3 +31,8 @@ class Source:
     verify: Callable[[], None] = lambda: None  # raises if the input is no longer what it was when opened
     labels: Callable[[pa.Array], pa.Array] | None = None  # from plain values to their names, null where unknown
     skipped: dict[str, int] = field(default_factory=dict)  # rows dropped before any scan, while spooling
+
+    def skipped_with(self, totals: dict[str, int]) -> dict[str, int]:
+        """The rows skipped for each reason, given the totals of one scan."""
+        rows = Counter(self.skipped) + Counter(totals)
+        return {name.removeprefix(SKIPPED): n for name, n in rows.items() if name.startswith(SKIPPED)}

@@ -10,7 +10,7 @@ from ..base.vocabulary import Spans
 from ..options import WHITE_SPACE
 
 NO_SEPARATOR = "\n"  # each line is one cell
-_LINE_FEED, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n \"',\\"
+_LINE_FEED, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n\"',\\"
 _OPENERS, _CLOSERS = tuple(b"[{("), tuple(b"]})")
 
 
@@ -69,17 +69,21 @@ def _used(cells: Cells, rows: int) -> Cells:
 
 
 def _words(data: np.ndarray) -> Cells:
-    def bitmap(flags: np.ndarray) -> np.ndarray:
-        words = np.zeros(len(flags) // 64 + 1, np.uint64)
-        words.view(np.uint8)[: (len(flags) + 7) // 8] = np.packbits(flags, bitorder="little")
-        return words
-
-    # The bytes at which `str.split` cuts are 9 to 13 and 28 to 32; the subtractions wrap round.
-    ink, line_feeds = bitmap((data - 9 > 4) & (data - 28 > 4)), bitmap(data == _LINE_FEED)
+    flags = np.zeros(len(data) // 64 * 64 + 64, bool)
+    np.equal(data, _LINE_FEED, out=flags[: len(data)])
+    line_feeds = np.packbits(flags, bitorder="little").view(np.uint64)
+    _flag_ink(data, flags)
+    ink = np.packbits(flags, bitorder="little").view(np.uint64)
     rows = int(np.bitwise_count(line_feeds).sum())
-    cells = _blank_cells(data, len(data) // 2 + 1, rows)
+    cells = _blank_cells(data, int(np.bitwise_count(ink & ~(ink << ONE)).sum()), rows)  # a few too many
     _split_words(ink, line_feeds, cells)
     return _used(cells, rows)
+
+
+@kernel
+def _flag_ink(data: np.ndarray, flags: np.ndarray) -> None:
+    for position in range(len(data)):
+        flags[position] = not _is_blank(data[position])
 
 
 @inline
@@ -114,7 +118,8 @@ def _at(data: np.ndarray, position: int) -> int:
 
 @inline
 def _is_blank(byte: int) -> bool:
-    return byte <= _SPACE and (byte >= 28 or 9 <= byte <= 13)
+    """Whether `str.split` cuts at this ASCII byte: 9 to 13, or 28 to 32."""
+    return (np.uint8(byte - 9) < np.uint8(5)) | (np.uint8(byte - 28) < np.uint8(5))
 
 
 @inline
