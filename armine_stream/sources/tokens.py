@@ -117,7 +117,7 @@ def _at(data: np.ndarray, position: int) -> int:
 
 
 @inline
-def _is_blank(byte: int) -> bool:
+def _is_blank(byte: int) -> np.bool:
     """Whether `str.split` cuts at this ASCII byte: 9 to 13, or 28 to 32."""
     return (np.uint8(byte - 9) < np.uint8(5)) | (np.uint8(byte - 28) < np.uint8(5))
 
