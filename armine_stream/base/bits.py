@@ -28,6 +28,14 @@ def _count_trailing_zeros(context: Any, word: Any) -> Any:
 
 
 @intrinsic
+def _count_leading_zeros(context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], ir.Constant(ir.IntType(1), 0))
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
 def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(data)(context, builder, args[0]).data, [args[1]])
@@ -45,6 +53,11 @@ def popcount(word: int) -> int:
 def lowest_bit(word: int) -> int:
     """The position of the lowest set bit, or 64 if there is none."""
     return _count_trailing_zeros(word)
+
+
+@inline
+def highest_bit(word: int) -> int:
+    return 63 - _count_leading_zeros(word)
 
 
 @inline

@@ -32,11 +32,6 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def slicer(function: Callable[..., Any]) -> Any:
-    """As `inline`, for a function that returns a slice: without Numba's runtime, only pasted code may do that."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
-
-
 def _callee_stamp(function: Callable[..., Any]) -> int:
     """A digest of the other files whose compiled code `function` can reach.
 

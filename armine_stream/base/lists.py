@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
-from .jit import inline, kernel, slicer
+from .jit import inline, kernel
+from .views import list_at
 
 
 class Lists(NamedTuple):
@@ -107,12 +108,6 @@ def group(keys: np.ndarray, groups: int) -> Lists:
     grouped = Lists(np.zeros(groups + 2, np.uint32), np.empty(len(keys), np.uint32))
     _counting_sort(keys.astype(np.uint32, copy=False), grouped)
     return Lists(grouped.offsets[:-1], grouped.codes)
-
-
-@slicer
-def list_at(lists: Lists, row: int) -> np.ndarray:
-    place = np.uint64(row)
-    return lists.codes[np.uint64(lists.offsets[place]) : np.uint64(lists.offsets[place + np.uint64(1)])]
 
 
 @inline

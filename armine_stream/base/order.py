@@ -3,7 +3,8 @@
 import numpy as np
 
 from .jit import inline, kernel
-from .lists import Lists, list_at
+from .lists import Lists
+from .views import list_at
 
 _RADIX = 2048
 _SHORT = 12

@@ -51,9 +51,9 @@ class Table(NamedTuple):
 class Vocabulary:
     """Distinct 64-bit numbers or byte strings, never both, numbered from 0. It grows as needed."""
 
-    def __init__(self, capacity: int = 4096) -> None:
+    def __init__(self, capacity: int = 4096, data_bytes: int = 1 << 15) -> None:
         self.size = 0
-        self.table = _empty_table(capacity, 8 * capacity)
+        self.table = _empty_table(capacity, data_bytes)
 
     @property
     def nbytes(self) -> int:

@@ -1,0 +1,233 @@
+"""Association rules from a store of itemsets.
+
+A rule is a split of an itemset (see `lookup.py`) whose taken side is the consequent. Moving an item from the
+antecedent to the consequent cannot raise the confidence, so only confident rules have their consequents grown.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import batch_of, rebatch, to_arrow, to_numpy
+from ..base.jit import kernel
+from ..base.lists import Lists, side_by_side
+from ..errors import InputError, TooManyResults
+from ..mining.store import Goal, chosen
+from ..options import MAX_RESULTS, RuleOptions, Selection
+from ..runtime.job import Job
+from ..runtime.sorting import number_at, sorted_records, words_of, write_records
+from ..runtime.tables import Parts, rows_of
+from .condensing import condensed
+from .lookup import (
+    Lookup,
+    all_positions,
+    itemsets_in,
+    kept_side,
+    positions_where,
+    splits_of,
+    take_one_more,
+    taken_side,
+    whole_side,
+)
+from .measures import measure
+from .pruning import unredundant
+
+_REMEDY = "raise the threshold or --minconf, set --maxlen or --max-consequent, or raise --max-results"
+_TRAILER = 5  # words after a rule's sides: their two counts, and the antecedent's length
+
+
+@dataclass
+class RuleFinder:
+    job: Job
+    baskets: int
+    names: pa.Array  # of the items by code, as text
+    options: RuleOptions
+    selection: Selection
+    wanted: Goal  # which itemsets a rule's two sides may make up
+    required: np.ndarray
+
+    def find(self, store: Parts) -> Iterator[pa.RecordBatch]:
+        """Rules in their order, as codes and counts. The store must hold every subset of its itemsets."""
+        job, lookup = self.job, Lookup(self.job, store)
+        allowed = condensed(job, store, lookup, self.selection, self.baskets) if self.selection.condensed else store
+        if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
+            simpler = replace(self.wanted, minlen=1)
+            rules = unredundant(job, self._confident(lookup, self._seeds(store, simpler, self.required[:0])))
+            rules = (_where(batch, chosen(whole_side(batch), self.wanted, self.required)) for batch in rules)
+            if allowed is not store:
+                kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: _where(batch, counts > 0))
+                rules = job.scratch.read(job.scratch.write("rules", kept))
+        else:
+            confident = self._confident(lookup, self._seeds(allowed, self.wanted, self.required))
+            rules = rebatch(job.scratch.read(confident), 4 * job.budget.chunk)
+        records = write_records(job, "rules", lookup.answer(rules, taken_side, self._records))
+        del lookup
+        if min(rows_of(records), self.selection.top or 1 << 62) > self.selection.max_results:
+            raise TooManyResults(f"there are more than {self.selection.max_results:,} rules; {_REMEDY}")
+        return job.threads.map(self._unpacked, sorted_records(job, records, self.selection.top))
+
+    def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
+        """The splits to start from. An item that may not be on the left must be on the right from the first."""
+        left, right = _matching(self.names, self.options.antecedent), _matching(self.names, self.options.consequent)
+        for itemsets, counts in itemsets_in(self.job, store):
+            rows = np.flatnonzero(chosen(itemsets, replace(goal, minlen=max(2, goal.minlen)), required))
+            itemsets, counts = itemsets.take(rows), counts[rows]
+            everything = all_positions(itemsets)
+            must = np.zeros_like(everything) if left is None else positions_where(itemsets, ~left)
+            may = everything if right is None else positions_where(itemsets, right)
+            splits = splits_of(itemsets, counts, must, may & ~must)
+            if left is not None:
+                few = np.bitwise_count(must) <= min(self.options.max_consequent or 64, 64)
+                yield _where(splits, (must != 0) & (must & ~may == 0) & (must != everything) & few)
+                splits = _where(splits, must == 0)
+            yield from take_one_more(splits, self.job.budget.chunk)
+
+    def _confident(self, lookup: Lookup, splits: Iterable[pa.RecordBatch]) -> Parts:
+        """The confident rules; for pruning, partitioned by the length of their antecedent."""
+        job, options, selection = self.job, self.options, self.selection
+        final = not (options.prune or options.minlift or selection.top)
+        limit = selection.max_results if final else max(selection.max_results, MAX_RESULTS)
+        found: list = []
+        while True:
+            writer, total = job.scratch.writer("rules"), rows_of(found)
+            for rules in lookup.answer(splits, kept_side, self._keep_confident):
+                total += rules.num_rows
+                if total > limit:
+                    raise TooManyResults(f"there are more than {limit:,} confident rules; {_REMEDY}")
+                if options.prune:
+                    writer.scatter(rules, kept_side(rules).lengths)
+                else:
+                    writer.append(rules)
+            if not (level := writer.close()):
+                return found
+            found += level
+            batches = rebatch(job.scratch.read(level), job.budget.chunk)
+            splits = (more for batch in batches for more in take_one_more(batch, job.budget.chunk))
+
+    def _keep_confident(self, splits: pa.RecordBatch, left: np.ndarray) -> pa.RecordBatch:
+        both = to_numpy(splits["count"])
+        _require_subsets(left, both)
+        rows = np.flatnonzero(_reaches([both], [left], self.options.minconf))
+        itemsets, taken = whole_side(splits).take(rows), to_numpy(splits["taken"])[rows]
+        size = np.bitwise_count(taken)
+        growing = (size < min(self.options.max_consequent or 64, 64)) & (size + 1 < itemsets.lengths)
+        rules = splits_of(itemsets, both[rows], taken, to_numpy(splits["follow"])[rows] * growing)
+        return rules.append_column("left", to_arrow(left[rows]))
+
+    def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
+        """Words that sort as the rules must: by any chosen measure, then lift, count, antecedent and consequent."""
+        _require_subsets(right, to_numpy(rules["count"]))
+        if self.options.minlift:
+            counts = [to_numpy(rules["count"]), np.full(len(right), self.baskets)]
+            lifted = _reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
+            rules, right = _where(rules, lifted), right[lifted]
+        both, left = to_numpy(rules["count"]), to_numpy(rules["left"])
+        digit_bits, digits = _lift_digits(self.baskets)
+        lift = np.empty((len(both), digits), np.uint32)
+        _divide(both, left, right, digit_bits, lift)
+        head = [lift, _matrix(words_of(both, descending=True))]
+        if self._sort_words:
+            key = (
+                both
+                if self.options.sort == "count"
+                else _sortable(measure(self.options.sort, both, left, right, self.baskets))
+            )
+            head.insert(0, _matrix(words_of(key, descending=True)))
+        antecedents, consequents, end = kept_side(rules), taken_side(rules), np.zeros((len(both), 1), np.uint32)
+        trailer = [end, _matrix(words_of(left)), _matrix(words_of(right)), antecedents.lengths[:, None]]
+        return side_by_side(  # codes go up by one, so that the 0 which ends a side sorts before any item
+            Lists.from_matrix(np.hstack(head)),
+            Lists(antecedents.offsets, antecedents.codes + 1),
+            Lists.from_matrix(end),
+            Lists(consequents.offsets, consequents.codes + 1),
+            Lists.from_matrix(np.hstack(trailer)),
+        )
+
+    @property
+    def _sort_words(self) -> int:
+        return 0 if self.options.sort in (None, "lift") else 2
+
+    def _unpacked(self, records: Lists) -> pa.RecordBatch:
+        count_at = self._sort_words + _lift_digits(self.baskets)[1]
+        start, end = records.offsets[:-1] + np.uint32(count_at + 2), records.offsets[1:] - np.uint32(_TRAILER)
+        trailers = records.spans(end, records.offsets[1:])
+        middle = start + trailers.column(4)
+        antecedents, consequents = records.spans(start, middle), records.spans(middle + 1, end - 1)
+        return batch_of(
+            antecedent=Lists(antecedents.offsets, antecedents.codes - 1).to_arrow(),
+            consequent=Lists(consequents.offsets, consequents.codes - 1).to_arrow(),
+            count=number_at(records, count_at, descending=True),
+            antecedent_count=number_at(trailers, 0),
+            consequent_count=number_at(trailers, 2),
+        )
+
+
+def _where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:
+    return batch.filter(to_arrow(flags))
+
+
+def _matrix(pairs: Lists) -> np.ndarray:
+    return pairs.codes.reshape(-1, 2)
+
+
+def _require_subsets(subset_counts: np.ndarray, counts: np.ndarray) -> None:
+    if (subset_counts < counts).any():
+        raise InputError("the saved itemsets lack the counts of some subsets; mine again, and save the result unedited")
+
+
+def _matching(names: pa.Array, patterns: tuple[str, ...]) -> np.ndarray | None:
+    """For each item, whether it matches one of the patterns; None if there are none."""
+    if not patterns:
+        return None
+    escapes = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
+    return np.any([to_numpy(pc.match_like(names, pattern.strip().translate(escapes))) for pattern in patterns], axis=0)
+
+
+def _reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fraction) -> np.ndarray:
+    """Whether the product of `above` over that of `below` is at least the threshold, exactly.
+
+    Floats decide where they are sure to be right, and integers, as wide as needed, near the boundary.
+    """
+    ratio, bound = (
+        np.prod(above, axis=0, dtype=float) / np.prod(below, axis=0, dtype=float),
+        float(min(threshold, 1 << 99)),
+    )
+    result = ratio >= bound
+    near = np.flatnonzero(np.abs(ratio - bound) <= 1e-12 * bound)
+    if len(near):
+        factors = np.array([factor[near] for factor in above + below])
+        small = int(factors.max()) ** len(above) * max(threshold.numerator, threshold.denominator) < 1 << 63
+        factors = factors if small else factors.astype(object)
+        top, bottom = factors[: len(above)].prod(axis=0), factors[len(above) :].prod(axis=0)
+        result[near] = top * threshold.denominator >= bottom * threshold.numerator
+    return result
+
+
+def _sortable(values: pa.Array) -> np.ndarray:
+    """Floats as unsigned integers in the same order, with null the least."""
+    bits = (to_numpy(values) + 0.0).view(np.uint64)
+    return np.where(bits >> 63, ~bits, bits | np.uint64(1 << 63)) * to_numpy(values.is_valid())
+
+
+def _lift_digits(baskets: int) -> tuple[int, int]:
+    """Bits in a digit, and digits: two unequal values of both / (left * right) differ by at least baskets ** -4."""
+    digit_bits = min(31, 63 - baskets.bit_length())
+    return digit_bits, -(-4 * max(1, baskets.bit_length()) // digit_bits)
+
+
+@kernel
+def _divide(both: np.ndarray, left: np.ndarray, right: np.ndarray, digit_bits: int, digits: np.ndarray) -> None:
+    """The inverted digits of both / left / right, by two long divisions in step. They order lifts exactly.
+
+    The quotient is at most 1, so its whole part fits in the first digit's spare bit.
+    """
+    for row in range(len(both)):
+        first_rest, second_rest = both[row], 0
+        for place in range(digits.shape[1]):
+            first, first_rest = divmod(first_rest << digit_bits, left[row])
+            second, second_rest = divmod((second_rest << digit_bits) + first, right[row])
+            digits[row, place] = ~second

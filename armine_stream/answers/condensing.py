@@ -1,0 +1,61 @@
+"""Closed, maximal and generator itemsets, judged by joining a store's itemsets with their subsets one item shorter."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import to_arrow, to_numpy
+from ..base.lists import DROPPED, Lists
+from ..mining.store import HEADER, Goal, chosen, counts_of
+from ..options import Selection
+from ..runtime.job import Job
+from ..runtime.sorting import records_in, write_records
+from ..runtime.tables import Parts
+from .lookup import Lookup, all_positions, itemsets_in, kept_side, splits_of, take_one_more, whole_side
+
+
+def condensed(job: Job, store: Parts, lookup: Lookup, selection: Selection, baskets: int) -> Parts:
+    """The store must hold every frequent itemset; for generators alone, every generator."""
+
+    def shorter() -> Iterator[pa.RecordBatch]:
+        for itemsets, counts in itemsets_in(job, store):
+            follow = np.where(itemsets.lengths > 1, all_positions(itemsets), np.uint64(0))
+            yield from take_one_more(splits_of(itemsets, counts, np.zeros_like(follow), follow), job.budget.chunk)
+
+    def not_generators(splits: pa.RecordBatch, subset_counts: np.ndarray) -> pa.RecordBatch:
+        return splits.filter(to_arrow(subset_counts <= to_numpy(splits["count"])))
+
+    result = store
+    if selection.closed or selection.maximal:
+        result = write_records(job, "condensed", _unmet(job, lookup, shorter(), kept_side, not selection.maximal))
+    if selection.generators:
+        failed = job.scratch.write("condensed", lookup.answer(shorter(), kept_side, not_generators))
+        remaining = lookup if result is store else Lookup(job, result)
+        survivors = _unmet(job, remaining, job.scratch.read(failed), whole_side, False)
+        # The empty set is a subset too, and it is in every basket.
+        result = write_records(job, "condensed", (r.take(np.flatnonzero(counts_of(r) < baskets)) for r in survivors))
+    return result
+
+
+def _unmet(
+    job: Job, lookup: Lookup, queries: Iterable[pa.RecordBatch], key: Callable[..., Lists], same_count: bool
+) -> Iterator[Lists]:
+    """The records that are no query's key; or, with `same_count`, no key of a query with their own count."""
+    for shard, batches in lookup.meet(queries, key):
+        met = np.zeros(len(shard.counts), bool)
+        for counts, places in job.threads.map(lambda b, s=shard: (to_numpy(b["count"]), s.find(key(b))), batches):
+            known = places != DROPPED
+            met[places[known][shard.counts[places[known]] == counts[known]] if same_count else places[known]] = True
+        for batch in job.scratch.read(shard.parts):
+            yield records_in(batch).take(np.flatnonzero(~met[: batch.num_rows]))
+            met = met[batch.num_rows :]
+
+
+def filtered(job: Job, store: Parts, goal: Goal, required: np.ndarray) -> Parts:
+    """Only the itemsets of the goal's lengths that hold all the `required` codes."""
+    if goal.minlen == 1 and goal.maxlen == Goal.maxlen and not len(required):
+        return store
+    blocks = map(records_in, job.scratch.read(store))
+    kept = (records.take(np.flatnonzero(chosen(records.tails(HEADER), goal, required))) for records in blocks)
+    return write_records(job, "chosen", kept)

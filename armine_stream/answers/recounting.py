@@ -1,0 +1,82 @@
+"""`recount`: saved itemsets or rules as the candidates of one scan over other data."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import batch_of, to_arrow, to_numpy
+from ..base.lists import Lists, side_by_side
+from ..mining.blocks import joined
+from ..mining.candidates import Tree, TreeCounter, block_size, counted_trees, rarest_first
+from ..mining.items import Items, scan
+from ..results.saved import Saved
+from ..runtime.budget import Budget
+from ..runtime.job import Job
+from ..runtime.sorting import number_at, sorted_records, words_of, write_records
+from ..runtime.tables import Folder, Parts, rows_of
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk, Source
+from .catalog import Catalog
+
+_COUNTS = {"itemsets": ["count"], "rules": ["count", "antecedent_count", "consequent_count"]}
+
+
+def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator[pa.RecordBatch]]:
+    """The scan's totals, and the saved rows in their order with the new counts added as `new_count` and so on."""
+    catalog, names = Catalog(job, saved, source.item_type), _COUNTS[saved.kind]
+    questions = write_records(job, "questions", _questions(saved, catalog))
+    trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
+    for records in sorted_records(job, questions):
+        ends = records.offsets[1:]
+        tree, nodes = Tree.of_itemsets(_lowered(records.spans(records.offsets[:-1], ends - 3)))
+        trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
+        asked.append(batch_of(node=nodes, number=number_at(records.spans(ends - 2, ends), 0)))
+    written = trees.close()
+    outcome = scan(
+        job, catalog.matching(source), 1, "saved itemsets", _count, job.scratch, job.budget, catalog.items, written
+    )
+
+    counted = (totals for part in written for _, totals in counted_trees(job.scratch, part, outcome["counts"]))
+    answers = (
+        side_by_side(words_of(to_numpy(batch["number"])), words_of(totals[to_numpy(batch["node"])]))
+        for batch, totals in zip(job.scratch.read(asked.close()), counted, strict=True)
+    )
+    in_order = (number_at(records, 2) for records in sorted_records(job, write_records(job, "answers", answers)))
+
+    def rows() -> Iterator[pa.RecordBatch]:
+        held = np.zeros(0, np.int64)
+        for batch in saved.batches():
+            while len(held) < len(names) * batch.num_rows:
+                held = np.concatenate([held, next(in_order)])
+            counts, held = np.split(held, [len(names) * batch.num_rows])
+            for name, column in zip(names, counts.reshape(len(names), -1), strict=True):
+                batch = batch.append_column(f"new_{name}", to_arrow(column))
+            yield batch
+
+    return outcome, rows()
+
+
+def _questions(saved: Saved, catalog: Catalog) -> Iterator[Lists]:
+    """Each itemset to count, rarest item first and each rank raised by one; then a 0, and the question's number."""
+    asked = 0
+    for batch in saved.batches():
+        sides = [catalog.ranked(batch[side]) for side in catalog.sides]
+        for itemsets in sides if len(sides) == 1 else [side_by_side(*sides), *sides]:
+            ranks, end = rarest_first(itemsets), Lists.from_matrix(np.zeros((itemsets.rows, 1)))
+            yield side_by_side(Lists(ranks.offsets, ranks.codes + 1), end, words_of(asked + np.arange(itemsets.rows)))
+            asked += itemsets.rows
+
+
+def _lowered(itemsets: Lists) -> Lists:
+    return Lists(itemsets.offsets, itemsets.codes - 1)
+
+
+def _count(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items | None, trees: Parts) -> Outcome:
+    if items is None:
+        return Outcome(totals={"baskets": sum(chunk.baskets.rows for chunk in chunks)})
+    counter, baskets = TreeCounter(folder, budget, trees, len(items), least=0), 0
+    for ranked in joined(map(items.ranked, chunks), block_size(budget, rows_of(trees))):
+        counter.add_baskets(ranked)
+        baskets += ranked.rows
+    return Outcome({"counts": counter.close()}, {"baskets": baskets})

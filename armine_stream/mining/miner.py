@@ -1,0 +1,186 @@
+"""AR-mine from end to end: scan 1, scan 2, candidates without a scan, scan 3."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import to_numpy
+from ..base.lists import Lists
+from ..errors import InputError
+from ..options import Threshold
+from ..runtime.budget import Budget
+from ..runtime.job import Job
+from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk, Source
+from . import top
+from .blocks import index, joined
+from .candidates import TreeCounter, block_size
+from .finishing import finish_candidates, finish_projection
+from .items import LACKING, Holding, Items, frequent_items, keep_frequent, scan, scan_items
+from .pairs import count_pairs, split_pairs
+from .plan import Plan, make_plan
+from .projection import RowFiler
+from .store import ALL, CLOSED, Best, Floor, Goal, StoreWriter, chosen, required_ranks
+
+
+@dataclass
+class Mined:
+    goal: Goal  # what the store holds, which for a condensed goal may be all the itemsets needed to judge it
+    baskets: int
+    min_count: int
+    items: Items | None = None
+    store: Parts = ()
+    stats: dict[str, Any] = field(default_factory=dict)
+
+
+def mine_itemsets(
+    job: Job, source: Source, threshold: Threshold, goal: Goal, strategy: str, sampling: bool = True
+) -> Mined:
+    if goal.contains:
+        source = replace(source, convert=Holding(source.convert, goal.contains))
+    sample = top.sample_size(job.budget, goal) if sampling else 0
+    first = job.workdir.step("scan 1", lambda: scan_items(job, source, sample))
+    skipped = source.skipped_with(first.totals)
+    baskets = first.totals["baskets"] + skipped.pop(LACKING, 0)
+    floor, probes = Floor(threshold.min_count(baskets)), None
+    if sample:
+        floor, probes = top.from_sample(job, source, first["sample"], goal, floor, mine_itemsets)
+    elif goal.top and sampling:
+        floor = top.from_items(job, first["C1"], goal.top, floor)
+    items, distinct = frequent_items(job, first["C1"], floor.least, source.item_type)
+    job.workdir.discard(first["C1"])
+    stats = {"distinct_items": distinct, "skipped": skipped, "candidates": {1: distinct}, "projected_classes": 0}
+    mined = Mined(goal, baskets, floor.least, items, stats=stats | {"frequent": {}})
+    if items is not None:
+        _Run(job, source, items, first.totals, floor, strategy, mined).finish(probes)
+    return mined
+
+
+@dataclass
+class _Run:
+    """Everything after L1."""
+
+    job: Job
+    source: Source
+    items: Items
+    totals: dict[str, int]  # of scan 1
+    floor: Floor
+    strategy: str
+    mined: Mined
+
+    def finish(self, probes: pa.Array | None) -> None:
+        job, goal, stats = self.job, self.mined.goal, self.mined.stats
+        longest = max(int(name.split()[1]) for name in self.totals if name.startswith("length "))
+        reach = min(goal.maxlen + (goal.kind >= CLOSED), longest, len(self.items))
+        pairs = self._scan_pairs(probes) if reach >= 2 and self.items.counts[1] >= self.floor.count_for(2) else []
+        self._check_short_itemsets(pairs)
+        plan = None
+        if reach >= 3 and pairs:
+            arguments = (job, self.items, pairs, self.floor.count_for(3), goal, self.strategy, self.totals["baskets"])
+            plan = Plan(job.folder, job.workdir.step(self._step("plan"), lambda: make_plan(*arguments)))
+            stats["candidates"] |= plan.candidates
+            stats["projected_classes"] = len(plan.projected) + len(plan.head)
+        if goal.kind >= CLOSED and (plan is None or plan.kind == ALL):
+            goal = self.mined.goal = replace(goal, kind=ALL, minlen=1, maxlen=reach, limit=1 << 62)
+        outcomes = []
+        if goal.kind < CLOSED:
+            outcomes.append(job.workdir.step(self._step("L1 and L2"), lambda: self._store_short(pairs, goal)))
+        if plan and plan.used.any():
+            outcomes += self._scan_longer(plan, goal)
+        stored = Outcome.sum(outcomes)
+        if rows_of(stored["itemsets"]) > goal.limit:
+            raise goal.overrun()
+        self.mined.store, self.mined.min_count = stored["itemsets"], self.floor.least
+        stats["frequent"] = {int(length): count for length, count in stored.totals.items()}
+
+    def _step(self, name: str) -> str:
+        """Under `--top` the floors depend on a sample, and tables made for other floors are no use."""
+        return f"{name} at {self.mined.min_count}, {self.floor.least}, {self.floor.length}"
+
+    def _scan(self, number: int, what: str, trees: Parts, *arguments: Any) -> Outcome:
+        """Counts are by position in `trees`, so they are never reused with trees that were written again."""
+
+        def work() -> Outcome:
+            outcome = scan(self.job, self.source, number, what, *arguments)
+            if outcome.totals["baskets"] != self.totals["baskets"]:
+                raise InputError("the input changed between scans; run again on a copy that nothing writes to")
+            return outcome
+
+        return self.job.workdir.step(self._step(f"scan {number} of {[part.checksum for part in trees]}"), work)
+
+    def _scan_pairs(self, probes: pa.Array | None) -> Parts:
+        """L2. Under `--top`, what it shows raises the floor."""
+        job, items, goal = self.job, self.items, self.mined.goal
+        lengths = {int(name.split()[1]): n for name, n in self.totals.items() if name.startswith("length ")}
+        most = min(len(items) ** 2, sum(length * length * baskets for length, baskets in lengths.items())) // 2
+        partitions = partitions_for(4 * most, job.budget.partition, 2 * job.workers.count)
+        trees = job.workdir.step(self._step("probes"), lambda: top.probe_trees(job, items, probes))["probes"]
+        second = self._scan(2, "pairs", trees, count_pairs, job.folder, job.budget, items, partitions, trees)
+        least = self.floor.count_for(2)
+        tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(second["C2"]).items()}
+        frequent = job.each(self._step("L2"), keep_frequent, tasks)
+        job.workdir.discard(second["C2"])
+        self.mined.stats["candidates"][2] = frequent.totals.get("distinct", 0)
+        if goal.top:
+            best, required = Best(goal.top, self.floor), required_ranks(items, goal)
+            for itemsets, counts in self._short_itemsets(frequent["L2"]):
+                wanted = chosen(itemsets, goal, required)
+                best.add(counts[wanted], itemsets.lengths[wanted])
+            self.floor = top.from_probes(job, trees, second["counts"], goal.top, best.floor)
+        return frequent["L2"]
+
+    def _check_short_itemsets(self, pairs: Parts) -> None:
+        goal = self.mined.goal
+        if goal.kind == ALL and not (goal.top or goal.contains) and goal.minlen <= 2 and rows_of(pairs) > goal.limit:
+            raise goal.overrun()
+
+    def _short_itemsets(self, pairs: Parts) -> Iterator[tuple[Lists, np.ndarray]]:
+        yield Lists.from_matrix(np.arange(len(self.items))[:, None]), self.items.counts
+        for batch in self.job.folder.read(pairs):
+            for start in range(0, batch.num_rows, self.job.budget.chunk):
+                some = batch.slice(start, self.job.budget.chunk)
+                yield Lists.from_matrix(np.column_stack(split_pairs(some["value"]))), to_numpy(some["count"])
+
+    def _store_short(self, pairs: Parts, goal: Goal) -> Outcome:
+        store = StoreWriter(self.job.folder, self.items, goal, self.floor)
+        for itemsets, counts in self._short_itemsets(pairs):
+            store.add(itemsets, counts)
+        return store.close()
+
+    def _scan_longer(self, plan: Plan, goal: Goal) -> list[Outcome]:
+        job = self.job
+        third = self._scan(3, "longer itemsets", plan.trees, _serve_classes, job.folder, job.budget, self.items, plan)
+        common = (job.folder, job.budget, self.items, goal, self.floor)
+        listed = {part.partition: (*common, part, third["counts"]) for part in plan.trees}
+        rows = by_partition(third["rows"])
+        projected = {
+            partition: (*common, plan, partition, Outcome({"rows": rows.get(partition, []), "head": third["head"]}))
+            for partition in np.unique(plan.partition_of(np.concatenate([plan.projected, plan.head]))).tolist()
+        }
+        outcomes = [
+            job.each(self._step("candidates"), finish_candidates, listed),
+            job.each(self._step("projection"), finish_projection, projected),
+        ]
+        job.workdir.discard([*plan.trees, *third["counts"], *third["rows"], *third["head"]])
+        return outcomes
+
+
+def _serve_classes(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, plan: Plan) -> Outcome:
+    """Scan 3: each block adds to the counts of the listed classes, and to the rows of the projected ones."""
+    counter = TreeCounter(folder, budget, plan.trees, len(items), least=2)
+    filer = RowFiler(folder, budget, plan)
+    size = block_size(budget, rows_of(plan.trees) + len(plan.columns.codes))
+    baskets = 0
+    for ranked in joined((items.ranked(chunk, plan.used) for chunk in chunks), size):
+        baskets += ranked.rows
+        if len(plan.head):
+            filer.add_head(ranked)
+        if plan.trees or len(plan.projected):
+            block = index(ranked, len(items), plan.least)
+            counter.add(block)
+            filer.add(block)
+    return Outcome({"counts": counter.close(), **filer.close()}, {"baskets": baskets})

@@ -1,0 +1,181 @@
+"""Scan 2: count the pairs of frequent items that occur (C2). A pair is one number: rarer rank << 32 | commoner rank."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import runs, to_arrow, to_numpy
+from ..base.bits import bit, popcount
+from ..base.jit import inline, kernel
+from ..base.lists import Lists
+from ..base.views import list_at
+from ..base.vocabulary import partition_of
+from ..runtime.activity import checkpoint
+from ..runtime.budget import Budget
+from ..runtime.counter import SpillingCounter
+from ..runtime.tables import Folder, Part, Parts
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk
+from .blocks import by_length
+from .candidates import TreeCounter
+from .items import Items
+
+_WRAP = 256
+_MOST_BITMAPS = 512
+_PAIRS_PER_CALL = 1 << 25
+_STRIPE = 1 << 14
+
+
+def split_pairs(pairs: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rarer item of each pair, which names its class, and the commoner one."""
+    halves = to_numpy(pairs).view(np.uint32)
+    return halves[1::2], halves[::2]
+
+
+def count_pairs(
+    chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, partitions: int, trees: Parts
+) -> Outcome:
+    """Also counts the candidates in `trees`, from which `--top` takes its floor."""
+    pairs = _PairCounter(folder, budget, len(items), partitions)
+    extra = TreeCounter(folder, budget, trees, len(items), least=0) if trees else None
+    baskets = 0
+    for chunk in chunks:
+        ranked = items.ranked(chunk)
+        pairs.add(ranked)
+        baskets += ranked.rows
+        if extra:
+            extra.add_baskets(ranked)
+    return Outcome({"C2": pairs.close(), "counts": extra.close() if extra else []}, {"baskets": baskets})
+
+
+class _PairCounter:
+    """Pairs of the commonest items go to a triangle of bytes, a quarter of the cache that counts would take.
+
+    A byte that wraps round carries into the spilling counter, which also takes the pairs beyond the triangle.
+    """
+
+    def __init__(self, folder: Folder, budget: Budget, items: int, partitions: int) -> None:
+        self._items, self._chunk = items, budget.chunk
+        whole = items * items // 2 <= budget.table * 2 // 3
+        self._dense = items if whole else math.isqrt(budget.table * 2 // 3)
+        self._row_starts = _triangle(np.arange(self._dense + 1, dtype=np.uint64))
+        self._cells = np.zeros(self._row_starts[-1], np.uint8)
+        self._by_bitmaps = np.zeros(len(self._cells) if whole and items <= _MOST_BITMAPS else 0, np.int64)
+        self._found = np.empty(budget.chunk + items, np.uint64)
+        by_class = partial(_by_class, partitions)
+        self._counter = SpillingCounter(folder, "C2", by_class, budget.table - len(self._cells), budget.block)
+
+    def add(self, baskets: Lists) -> None:
+        if len(self._by_bitmaps) and self._bitmaps_are_cheaper(baskets):
+            bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
+            _intersect_all(baskets, bitmaps, self._by_bitmaps)
+            return
+        if self._dense < self._items:
+            self._drain(_list_rare_pairs, 1, baskets, np.uint32(self._dense))
+            baskets = baskets.keep(baskets.codes < self._dense)
+        self._drain(_add_to_triangle, _WRAP, baskets, self._cells, self._row_starts)
+
+    def close(self) -> list[Part]:
+        cells = self._by_bitmaps + self._cells if len(self._by_bitmaps) else self._cells
+        filled = np.array([np.count_nonzero(cells[at : at + _STRIPE]) for at in range(0, len(cells), _STRIPE)])
+        row_starts = self._row_starts.view(np.int64)
+        for stripes in runs(filled, self._chunk):
+            places = np.flatnonzero(cells[stripes.start * _STRIPE : stripes.stop * _STRIPE]) + stripes.start * _STRIPE
+            rarer = np.repeat(np.arange(self._dense), np.diff(np.searchsorted(places, row_starts)))
+            self._counter.add_distinct(to_arrow(rarer << 32 | places - row_starts[rarer]), cells[places])
+        return self._counter.close()
+
+    def _bitmaps_are_cheaper(self, baskets: Lists) -> bool:
+        """Setting a bit costs about two increments, and intersecting two words half of one."""
+        pairs = int(_triangle(baskets.lengths.astype(np.int64)).sum())
+        return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 128 < pairs
+
+    def _drain(
+        self, find: Callable[..., tuple[int, int, int]], weight: int, baskets: Lists, *arguments: object
+    ) -> None:
+        order, done, place = by_length(baskets, 2), 0, 0
+        while done < len(order):
+            checkpoint()
+            done, place, found = find(baskets, order, done, place, self._found, *arguments)
+            self._counter.add(to_arrow(self._found[:found].view(np.int64)), np.full(found, weight))
+
+
+def _triangle(sides: np.ndarray) -> np.ndarray:
+    return sides * (sides - 1) // 2
+
+
+def _by_class(partitions: int, pairs: pa.Array) -> np.ndarray:
+    return partition_of(split_pairs(pairs)[0], partitions)
+
+
+@inline
+def _pair(one: int, other: int) -> np.uint64:
+    return np.uint64(max(one, other)) << np.uint64(32) | np.uint64(min(one, other))
+
+
+@kernel
+def _add_to_triangle(
+    baskets: Lists, order: np.ndarray, done: int, place: int, wrapped: np.ndarray, cells: np.ndarray, starts: np.ndarray
+) -> tuple[int, int, int]:
+    """Goes on from item `place` of basket `order[done]`. Returns where it stopped, and how many bytes wrapped round.
+
+    Baskets need no sorting: of the two cells that a pair might name, the one in the triangle is the later.
+    """
+    found = work = 0
+    for position in range(done, len(order)):
+        basket = list_at(baskets, order[position])
+        for last in range(max(place, 1), len(basket)):
+            work += last
+            if found + last > len(wrapped) or work > _PAIRS_PER_CALL:
+                return position, last, found
+            item = basket[np.uint64(last)]
+            start = starts[item]
+            for earlier in range(last):
+                other = basket[np.uint64(earlier)]
+                cell = max(start + other, starts[other] + item)
+                count = np.uint8(cells[cell] + np.uint8(1))
+                cells[cell] = count
+                if count == 0:
+                    wrapped[np.uint64(found)] = _pair(item, other)
+                    found += 1
+        place = 0
+    return len(order), 0, found
+
+
+@kernel
+def _list_rare_pairs(
+    baskets: Lists, order: np.ndarray, done: int, place: int, pairs: np.ndarray, dense: int
+) -> tuple[int, int, int]:
+    """As `_add_to_triangle`, but lists the pairs whose rarer item lies beyond the triangle."""
+    found = 0
+    for position in range(done, len(order)):
+        basket = list_at(baskets, order[position])
+        for current in range(place, len(basket)):
+            item = basket[current]
+            if item >= dense:
+                if found + len(basket) > len(pairs):
+                    return position, current, found
+                for other in basket:
+                    pairs[np.uint64(found)] = _pair(item, other)
+                    found += other < item
+        place = 0
+    return len(order), 0, found
+
+
+@kernel
+def _intersect_all(baskets: Lists, bitmaps: np.ndarray, triangle: np.ndarray) -> None:
+    for row in range(len(baskets.offsets) - 1):
+        word, mask = np.uint64(row >> 6), bit(row)
+        for item in list_at(baskets, row):
+            bitmaps[item, word] |= mask
+    cell = 0
+    for rarer in range(len(bitmaps)):
+        for commoner in range(rarer):
+            one, other, count = bitmaps[rarer], bitmaps[commoner], 0
+            for place in range(len(one)):
+                count += popcount(one[place] & other[place])
+            triangle[cell] += count
+            cell += 1

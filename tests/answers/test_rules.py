@@ -1,0 +1,104 @@
+"""Rules, recounts and recommendations against brute force."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import armine_stream as arm
+from armine_stream.answers import association, pruning
+from tests import oracle
+from tests.support import PAPER, SEEDED, basket_lists, budgets, rows, selections, within
+
+short_baskets = basket_lists.map(lambda baskets: [[item for item in basket if item < 6] for basket in baskets])
+rule_options = st.fixed_dictionaries(
+    {"minconf": st.sampled_from(["0", "0.5", "0.6", "0.75", "1"])},
+    optional={
+        "minlift": st.sampled_from(["1", "1.25", "2"]),
+        "antecedent": st.lists(st.integers(0, 5), max_size=5),
+        "consequent": st.lists(st.integers(0, 5), max_size=5),
+        "max_consequent": st.integers(1, 2),
+        "prune": st.booleans(),
+        "sort": st.sampled_from(["confidence", "support", "lift"]),
+    },
+)
+
+
+@SEEDED
+@given(short_baskets, st.integers(1, 3), rule_options, st.one_of(st.just({}), selections), budgets, st.booleans())
+def test_rules(baskets, mincount, options, selection, budget, from_saved):
+    with within(budget):
+        source = arm.mine(baskets, mincount=1) if from_saved else baskets
+        result = arm.rules(source, mincount=mincount, **options, **selection)
+    assert rows(result) == oracle.rules(baskets, mincount, **options, **selection)
+    assert not from_saved or result.stats["scans"] == 0
+
+
+@SEEDED
+@given(short_baskets, basket_lists, budgets, st.booleans())
+def test_recount(old, new, budget, as_text):
+    itemsets, rules = arm.mine(old, mincount=2), arm.rules(old, mincount=2)
+    data = [list(map(str, basket)) for basket in new] if as_text else new
+    with within(budget):
+        again, rules_again = arm.recount(itemsets, data), arm.recount(rules, data)
+    assert rows(again, "items", "old_count", "count") == [(i, n, oracle.count(new, i)) for i, n in rows(itemsets)]
+    assert rows(rules_again) == [
+        (left, right, *(oracle.count(new, side) for side in (left + right, left, right))) for left, right, *_ in rows(rules)
+    ]
+    assert rows(rules_again, "old_lift") == rows(rules, "lift")
+    assert again.stats["scans"] == 1
+
+
+@SEEDED
+@given(short_baskets, basket_lists, st.integers(1, 4), budgets)
+def test_recommend(old, new, top, budget):
+    rules = arm.rules(old, mincount=1, minconf=0.4)
+    with within(budget):
+        result = arm.recommend(rules, new, top=top)
+    assert rows(result, "basket", "rank", "item", "antecedent", "consequent") == [
+        (number, rank, *offer)
+        for number, basket in enumerate(new, 1)
+        for rank, offer in enumerate(oracle.recommendations(rows(rules), basket, top), 1)
+    ]
+
+
+def test_recommend_orders_a_long_table_by_key():
+    rules = arm.rules(PAPER, mincount=3)
+    table = pa.table({"order": ["b", "a", "b", "c"], "sku": [7, 2, 9, 4]})
+    result = arm.recommend(rules, table, basket="order", item="sku", top=1)
+    expected = [oracle.recommendations(rows(rules), basket, 1)[0][0] for basket in ([2], [7, 9])]
+    assert rows(result, "basket", "item") == list(zip("ab", expected, strict=True))
+    assert rows(arm.recommend(rules, with_items=[7, 9], top=1), "item") == [(expected[1],)]
+
+
+def test_only_the_star_is_special_in_a_pattern():
+    baskets = [["a_b", "axb", "5%", "50", "c\\d", "z"]]
+    result = arm.rules(baskets, mincount=1, maxlen=2, antecedent="z", consequent=["a_*", "5%", "c\\*"])
+    assert rows(result, "consequent") == [(["5%"],), (["a_b"],), (["c\\d"],)]
+
+
+@pytest.mark.parametrize("lacking", [{"maximal": True}, {"closed": True}, {"top": 5}, {"minlen": 2}, {"contains": 3}])
+def test_saved_itemsets_without_their_subsets_are_refused(lacking):
+    with pytest.raises(arm.InputError, match=f"without --{next(iter(lacking))}"):
+        arm.rules(arm.mine(PAPER, mincount=3, **lacking))
+
+
+def test_a_saved_threshold_and_length_bind_the_rules():
+    short = arm.mine(PAPER, mincount=3, maxlen=2)
+    assert rows(arm.rules(short)) == oracle.rules(PAPER, 3, maxlen=2)
+    with pytest.raises(arm.UsageError, match="only rise"):
+        arm.rules(short, mincount=2)
+    with pytest.raises(arm.UsageError, match="--maxlen 2"):
+        arm.rules(short, maxlen=3)
+
+
+def test_ratios_stay_exact_at_billions_of_baskets():
+    big = 9_000_000_000
+    both, left = np.array([big - 2, big - 1, 2, 3]), np.array([big - 1, big, 4, 6])
+    bits, digits = association._lift_digits(big)
+    keys = np.empty((4, digits), np.uint32)
+    association._divide(both, left, np.full(4, big), bits, keys)
+    assert keys[1].tolist() < keys[0].tolist() < keys[2].tolist() == keys[3].tolist()
+    assert association._reaches([both], [left], association.Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]
+    assert pruning._at_least(both, left, both[[1, 0, 3, 0]], left[[1, 0, 3, 0]]).tolist() == [0, 1, 1, 0]

@@ -1,0 +1,92 @@
+"""Every strategy, budget and option must give exactly the rows of brute force."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import armine_stream as arm
+from armine_stream.options import STRATEGIES
+from armine_stream.runtime.budget import Budget
+from tests import oracle
+from tests.support import SEEDED, basket_lists, budgets, random_baskets, rows, selections, within
+
+KINDS = [{}, {"closed": True}, {"maximal": True}, {"generators": True}]
+
+
+@SEEDED
+@given(basket_lists, st.integers(1, 6), st.sampled_from(STRATEGIES), budgets)
+def test_all_frequent_itemsets(baskets, mincount, strategy, budget):
+    with within(budget):
+        result = arm.mine(baskets, mincount=mincount, strategy=strategy)
+    assert rows(result) == oracle.itemsets(baskets, mincount)
+    assert result.stats["baskets"] == len(baskets)
+    assert result.stats["scans"] <= 3
+
+
+@SEEDED
+@given(basket_lists, st.integers(1, 6), st.sampled_from(STRATEGIES), budgets, selections)
+def test_selections(baskets, mincount, strategy, budget, selection):
+    with within(budget):
+        result = arm.mine(baskets, mincount=mincount, strategy=strategy, **selection)
+    assert rows(result) == oracle.itemsets(baskets, mincount, **selection)
+
+
+@SEEDED
+@given(basket_lists, st.integers(1, 60), st.integers(1, 4), st.lists(st.integers(0, 9), max_size=2), budgets)
+def test_top_without_a_threshold(baskets, top, minlen, contains, budget):
+    with within(budget):
+        result = arm.mine(baskets, top=top, minlen=minlen, contains=contains)
+    assert rows(result) == oracle.itemsets(baskets, top=top, minlen=minlen, contains=contains)
+    assert result.stats["scans"] <= 3
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.parametrize("table", [1 << 14, 1 << 24], ids=["streamed", "in memory"])
+def test_dense_classes_with_many_rows(kind, table):
+    baskets = [[*basket, 20] if 3 in basket else basket for basket in random_baskets(1, 6000, 11, 0.6)]
+    with within(Budget(2, table, 1 << 24, 1 << 12)):
+        result = arm.mine(baskets, mincount=60, strategy="projection", **kind)
+    assert rows(result) == oracle.itemsets(baskets, 60, **kind)
+    assert ("frames" in result.stats["spill_bytes_by_table"]) == (table == 1 << 14)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.parametrize("strategy", ["candidates", "projection"])
+@pytest.mark.parametrize("items", [100, 180, 250, 400])
+def test_classes_wider_than_a_word(items, strategy, kind):
+    rng = random.Random(items)
+    baskets = [[rng.randrange(items) for _ in range(6)] for _ in range(items * items // 8)]
+    result = arm.mine(baskets, mincount=2, strategy=strategy, **kind)
+    assert rows(result) == oracle.itemsets(baskets, 2, **kind)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_strategies_agree_where_frames_are_repacked(kind):
+    rng = random.Random(5)
+    patterns = [[item for item in range(19) if rng.random() < 0.85] for _ in range(300)]
+    baskets = [[item for item in rng.choice(patterns) if rng.random() < 0.9] for _ in range(60_000)]
+    baskets = [[*basket, 30] if {1, 2} <= set(basket) else basket for basket in baskets]
+    listed, projected = (arm.mine(baskets, minsup=0.08, strategy=each, **kind) for each in STRATEGIES[1:])
+    assert len(listed) > 10_000
+    assert projected.to_arrow().equals(listed.to_arrow())
+
+
+def test_one_long_basket_is_never_expanded():
+    basket = list(range(40))
+    assert rows(arm.mine([basket], mincount=1, closed=True)) == [(basket, 1)]
+    assert rows(arm.mine([basket], mincount=1, maximal=True)) == [(basket, 1)]
+    assert len(arm.mine([basket], mincount=1, generators=True)) == 0
+    assert len(arm.mine([basket], mincount=1, minlen=39)) == 41
+    assert rows(arm.mine([basket], top=2, minlen=3)) == [([0, 1, 2], 1), ([0, 1, 3], 1)]
+    with pytest.raises(arm.TooManyResults, match="--max-results"):
+        arm.mine([basket], mincount=1)
+    with pytest.raises(arm.ResourceError, match="--strategy auto"):
+        arm.mine([basket], mincount=1, strategy="candidates")
+
+
+def test_max_results_is_exact():
+    assert len(arm.mine([[1, 2, 3, 4]], mincount=1, max_results=15)) == 15
+    with pytest.raises(arm.TooManyResults):
+        arm.mine([[1, 2, 3, 4]], mincount=1, max_results=14)

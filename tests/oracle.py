@@ -1,0 +1,85 @@
+"""Brute force, straight from the definitions. It imports nothing from the package."""
+
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations
+
+
+def subsets(items, least=1):
+    return (part for size in range(least, len(items) + 1) for part in combinations(items, size))
+
+
+def frequent(baskets, mincount):
+    counts = Counter()
+    for basket, repeats in Counter(tuple(sorted(set(basket))) for basket in baskets).items():
+        for itemset in subsets(basket):
+            counts[itemset] += repeats
+    return {itemset: count for itemset, count in counts.items() if count >= mincount}
+
+
+def itemsets(
+    baskets, mincount=1, minlen=1, maxlen=None, closed=False, maximal=False, generators=False, contains=(), top=None
+):
+    """(items, count) in the order of a result."""
+    counts = frequent(baskets, mincount)
+    steps = [(part, whole) for whole in counts for part in combinations(whole, len(whole) - 1)]
+    level = [(part, whole) for part, whole in steps if counts.get(part, len(baskets)) == counts[whole]]
+    out = set()
+    out |= {part for part, _ in level} if closed else set()
+    out |= {part for part, _ in steps} if maximal else set()
+    out |= {whole for _, whole in level} if generators else set()
+    rows = [
+        (list(items), count)
+        for items, count in counts.items()
+        if items not in out and minlen <= len(items) <= (maxlen or len(items)) and set(contains) <= set(items)
+    ]
+    return sorted(rows, key=lambda row: (-row[1], len(row[0]), row[0]))[:top]
+
+
+def rules(
+    baskets,
+    mincount=1,
+    minconf="0.5",
+    minlift=None,
+    antecedent=(),
+    consequent=(),
+    max_consequent=None,
+    prune=False,
+    sort=None,
+    top=None,
+    **selection,
+):
+    """(antecedent, consequent, count, antecedent count, consequent count) in order. Patterns are whole items here."""
+    counts, found = frequent(baskets, mincount), []
+    for items, both in itemsets(baskets, mincount, **selection):
+        for left in subsets(items):
+            right = tuple(item for item in items if item not in left)
+            if not right or len(right) > (max_consequent or len(right)):
+                continue
+            confidence = Fraction(both, counts[left])
+            lift = confidence * len(baskets) / counts[right]
+            if confidence < Fraction(minconf) or lift < Fraction(minlift or 0):
+                continue
+            if not set(left) <= set(antecedent or left) or not set(right) <= set(consequent or right):
+                continue
+            simpler = (part for part in subsets(left) if part != left)
+            if prune and any(Fraction(counts[tuple(sorted(p + right))], counts[p]) >= confidence for p in simpler):
+                continue
+            first = {"confidence": confidence, "support": both}.get(sort, 0)
+            found.append((-first, -lift, -both, list(left), list(right), both, counts[left], counts[right]))
+    return [row[3:] for row in sorted(found)][:top]
+
+
+def count(baskets, items):
+    return sum(set(items) <= set(basket) for basket in baskets)
+
+
+def recommendations(rules, basket, top):
+    """(item, antecedent, consequent) for one basket, from rules in their order."""
+    offered = {}
+    for left, right, *_ in rules:
+        if set(left) <= set(basket):
+            for item in right:
+                if item not in basket:
+                    offered.setdefault(item, (item, left, right))
+    return list(offered.values())[:top]
