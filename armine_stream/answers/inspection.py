@@ -14,7 +14,6 @@ from ..options import Threshold
 from ..results.display import counted
 from ..results.profile import Profile
 from ..results.text import as_text
-from ..runtime.activity import SKIPPED
 from ..runtime.counter import merged
 from ..runtime.job import Job
 from ..runtime.tables import Parts, by_partition
@@ -67,12 +66,10 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
         for place, (minsup, min_count, number) in enumerate(zip(_LADDER, min_counts, frequent, strict=True))
         if min_count not in min_counts[:place]
     ]
-    lengths = sorted((int(length), number) for length, number in _named(outcome.totals, "length ").items() if number)
+    lengths = sorted((int(name.split()[1]), n) for name, n in outcome.totals.items() if name.startswith("length "))
     spread = _spread(lengths)
     minsup = _suggestion(ladder, [item["support"] for item in commonest], distinct)
-    skipped = dict(source.skipped)
-    for reason, rows in _named(outcome.totals, SKIPPED).items():
-        skipped[reason] = skipped.get(reason, 0) + rows
+    skipped = source.skipped_with(outcome.totals)
     understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct, "skipped": skipped}
     return Profile(
         **understood,
@@ -88,10 +85,6 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
         command=shlex.join(["armine-stream", "mine", *typed_command, "--minsup", minsup]),
         stats=job.stats() | understood,
     )
-
-
-def _named(totals: dict[str, int], prefix: str) -> dict[str, int]:
-    return {name.removeprefix(prefix): amount for name, amount in totals.items() if name.startswith(prefix)}
 
 
 def _summarise(job: Job, counts: Parts, levels: list[int]) -> _Items:

@@ -90,13 +90,21 @@ def say(*lines: str) -> None:
         click.echo("\n".join(map(printable, lines)), err=True)
 
 
+class _WithoutPandasAndScipy:
+    """Arrow, DuckDB and Numba import these wherever they are installed, and do as well without."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
 def load_library(clustered: bool) -> ModuleType:
     """Import the library, without what its dependencies would load or start for nothing."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if not clustered:
-        # Arrow, DuckDB and Numba each import these if they are installed. Dask may really need them.
-        for name in ("pandas", "scipy"):
-            sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    # Arrow's own allocator holds on to tens of megabytes that NumPy cannot reuse, and is no faster here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if not clustered:  # Dask may really need them
+        sys.meta_path.insert(0, _WithoutPandasAndScipy())
     gc.disable()
     try:
         return importlib.import_module("armine_stream.api")

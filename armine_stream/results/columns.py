@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from ..base.arrays import offsets_of, runs, to_arrow, to_numpy
 
+LABEL_COLUMNS = {"items": "labels", "antecedent": "antecedent_labels", "consequent": "consequent_labels"}
+
 
 def map_items(lists: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """The same lists, with `change` applied to all their items at once."""

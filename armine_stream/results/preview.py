@@ -5,12 +5,16 @@ from typing import Any
 import pyarrow as pa
 
 from ..options import flag
-from .columns import map_items
+from .columns import LABEL_COLUMNS, map_items
 from .display import Column, counted
 from .text import as_text
 
 # What a narrow terminal does without, the least missed first.
-SPARE_COLUMNS = ("antecedent_count", "consequent_count", "leverage", "conviction", "length", "support")
+SPARE_COLUMNS = tuple(
+    prefix + name
+    for name in ("antecedent_count", "consequent_count", "leverage", "conviction", "length", "support")
+    for prefix in ("old_", "")
+)
 
 _NOUNS = {"itemsets": "itemset", "rules": "rule", "recount": "recounted row", "recommendations": "recommendation"}
 
@@ -20,11 +24,14 @@ def size_in_words(kind: str, rows: int) -> str:
 
 
 def shown_columns(first: pa.Table) -> list[Column]:
+    """Labels stand beside their items, so that a narrow table does not lose them."""
     columns = []
-    for name in first.column_names:
+    labelled = {name: labels for name, labels in LABEL_COLUMNS.items() if {name, labels} <= set(first.column_names)}
+    for name in first.drop_columns(list(labelled.values())).column_names:
         values = first[name].combine_chunks()
         numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-        columns.append(Column(name, _cells(values), numeric))
+        cells = _labelled_cells(values, first[labelled[name]]) if name in labelled else _cells(values)
+        columns.append(Column(name, cells, numeric))
     return columns
 
 
@@ -54,6 +61,13 @@ def _cells(values: pa.Array) -> list[str]:
     if pa.types.is_floating(values.type):
         return ["" if value is None else _rounded(value) for value in values.to_pylist()]
     return [text or "" for text in as_text(values).to_pylist()]
+
+
+def _labelled_cells(lists: pa.Array, labels: pa.ChunkedArray) -> list[str]:
+    return [
+        ", ".join(f"{name} ({item})" if name else item for item, name in zip(items, names, strict=True))
+        for items, names in zip(map_items(lists, as_text).to_pylist(), labels.to_pylist(), strict=True)
+    ]
 
 
 def _rounded(value: float) -> str:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from ..errors import UsageError
+from .columns import LABEL_COLUMNS
 from .display import printable
 
 # Every row is an SVG point, redrawn as the reader types. Many more than this and the page lags.
@@ -19,7 +20,6 @@ PAGE_ROWS = 3000
 
 _ASSETS = Path(__file__).with_name("page")
 _SLOT = re.compile(r"/\* insert (\S+) \*/")
-_LABEL_COLUMNS = {"items": "labels", "antecedent": "antecedent_labels", "consequent": "consequent_labels"}
 
 
 def require_charts() -> None:
@@ -85,8 +85,8 @@ def _number_items(best: pa.Table, columns: Sequence[str]) -> tuple[list[dict[str
     for column in columns:
         lists = _item_lists(best[column])
         sides[column] = [[positions.setdefault(item, len(positions)) for item in items] for items in lists]
-        if _LABEL_COLUMNS[column] in best.column_names:
-            for items, names in zip(lists, best[_LABEL_COLUMNS[column]].to_pylist(), strict=True):
+        if LABEL_COLUMNS[column] in best.column_names:
+            for items, names in zip(lists, best[LABEL_COLUMNS[column]].to_pylist(), strict=True):
                 labels.update((item, name) for item, name in zip(items, names or (), strict=False) if name is not None)
     return [{"code": _text(item), "label": _text(labels.get(item, ""))} for item in positions], sides
 

@@ -241,6 +241,11 @@ def test_items_stay_text_in_terminals_and_notebooks():
     assert "&lt;/td&gt;" in result._repr_html_()
 
 
+def test_labels_stand_beside_their_items():
+    result = table_result(pa.table({"items": [[7, 8]], "labels": [["Tea", None]]}), "itemsets")
+    assert repr(result) == "1 itemset\nitems\nTea (7), 8"
+
+
 def test_a_table_fits_its_width():
     columns = [Column("items", ["日本" * 30, "a"]), Column("spare", ["1", "2"], True), Column("n", ["10", "2"], True)]
     assert text_table(columns, 24, ["spare"]) == [

@@ -1,0 +1,62 @@
+"""`inspect` against counts made by hand."""
+
+import json
+import random
+import shlex
+from collections import Counter
+
+import pyarrow as pa
+
+import armine_stream as arm
+
+
+def test_the_figures_are_exact():
+    draw = random.Random(0)
+    baskets = [[int(draw.paretovariate(0.5)) % 5000 for _ in range(draw.randint(1, 9))] for _ in range(3000)]
+    counts = Counter(item for basket in baskets for item in set(basket))
+    lengths = sorted(len(set(basket)) for basket in baskets)
+    found = arm.inspect(pa.table({"items": baskets}))
+    assert (found.baskets, found.distinct_items, found.stats["scans"]) == (3000, len(counts), 1)
+    assert found.items_seen_once == list(counts.values()).count(1)
+    spread = found.basket_lengths
+    assert [spread[name] for name in ("min", "median", "p99", "max")] == [lengths[at] for at in (0, 1499, 2969, -1)]
+    assert spread["mean"] == sum(lengths) / 3000
+    commonest = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:10]
+    assert [(int(item["item"]), item["count"]) for item in found.commonest_items] == commonest
+    for step in found.thresholds:
+        assert step["frequent_items"] == sum(count >= step["min_count"] for count in counts.values())
+    assert found.warnings == []
+    assert json.loads(json.dumps(found.to_dict()))["baskets"] == 3000
+
+
+def test_what_spoils_a_run_is_pointed_out():
+    baskets = [["bag fee", f"item {n % 7}", "NONE" if n % 3 else "\x1b[2J"] for n in range(200)]
+    baskets.append(["bag fee", *map(str, range(500))])
+    found = arm.inspect(pa.table({"items": baskets}))
+    for remedy in ("--max-basket 30", "--exclude 'bag fee'", "--exclude NONE"):
+        assert sum(warning.endswith(remedy) for warning in found.warnings) == 1
+    assert "\x1b" not in str(found)
+    assert str(found).endswith(found.command)
+
+
+def test_dense_data_gets_a_high_threshold():
+    draw = random.Random(0)
+    baskets = [[item for item in range(40) if draw.random() < 0.8] for _ in range(500)]
+    assert arm.inspect(pa.table({"items": baskets})).minsup in ("75%", "50%")
+
+
+def test_the_command_repeats_the_reading_flags(tmp_path):
+    path = tmp_path / "my orders.csv"
+    path.write_text("order no,code,name\n1,a,Apple\n1,b,Bread\n2,a,Apple\n,b,Bread\n")
+    found = arm.inspect(path, basket="order no", item="code", label="name")
+    words = shlex.split(found.command)
+    assert words[:3] == ["armine-stream", "mine", str(path)]
+    assert words[words.index("--basket") + 1] == "order no"
+    assert found.commonest_items[0] == {"item": "a", "count": 2, "support": 1.0, "label": "Apple"}
+    assert sum(found.skipped.values()) == 1
+
+
+def test_baskets_with_no_items():
+    found = arm.inspect(pa.table({"items": pa.array([[], []], pa.list_(pa.string()))}))
+    assert (found.baskets, found.distinct_items, found.commonest_items) == (2, 0, [])
+    assert "No basket has two items" in str(found)
