@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -55,6 +56,9 @@ class Workdir:
     def remember(self, step: str, outcome: Outcome) -> None:
         pass
 
+    def forget_from(self, step: str) -> None:
+        """A step that is done again may cut its tables otherwise, so the steps that built on it no longer count."""
+
     def discard(self, parts: list[Part]) -> None:
         """Free the space of tables that only a resumed run would read again."""
         self.folder.remove(parts)
@@ -62,6 +66,7 @@ class Workdir:
     def step(self, name: str, work: Callable[[], Outcome]) -> Outcome:
         outcome = self.recall(name)
         if outcome is None:
+            self.forget_from(name)
             outcome = work()
             self.remember(name, outcome)
         return outcome
@@ -70,30 +75,28 @@ class Workdir:
 class _KeptWorkdir(Workdir):
     """The manifest is a log with one checksummed line per finished step, so a kill can tear only its last line.
 
-    Each checksum covers the job's identity too, so that another job's lines are as unreadable as torn ones.
+    Each checksum covers the one before, and the first the job's identity. So another job's lines are as unreadable
+    as torn ones, and no step outlives the loss of an earlier one.
     """
 
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder)
         self._manifest = Path(folder.locate(_MANIFEST))
-        self._identity = ""
+        self._identity = self._checksum = ""
         self._steps: dict[str, Outcome] | None = None
 
     def adopt(self, identity: object | None) -> None:
-        self._identity = repr((VERSION, os.urandom(16) if identity is None else identity))
-        lines = self._manifest.read_bytes().splitlines() if self._manifest.exists() else []
-        self._steps, sound = {}, []
-        for line in lines:
-            with contextlib.suppress(ValueError, KeyError, TypeError):
+        self._identity = self._checksum = repr((VERSION, os.urandom(16) if identity is None else identity))
+        steps = {}
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+            for line in self._manifest.read_bytes().splitlines(keepends=True):
                 entry = json.loads(line)
                 tables = {name: [Part(*part) for part in parts] for name, parts in entry["tables"].items()}
                 outcome = Outcome(tables, entry["totals"])
-                if self._line(entry["step"], outcome) == line:
-                    self._steps[entry["step"]] = outcome
-                    sound.append(line + b"\n")
-        with open(f"{self._manifest}.part", "wb", opener=open_private) as file:
-            file.writelines(sound)
-        os.replace(file.name, self._manifest)
+                if self._next_line(entry["step"], outcome) != line:
+                    break
+                steps[entry["step"]] = outcome
+        self._start_from(steps)
         self.sweep()
 
     def recall(self, step: str) -> Outcome | None:
@@ -106,7 +109,11 @@ class _KeptWorkdir(Workdir):
         assert self._steps is not None
         self._steps[step] = outcome
         with open(self._manifest, "ab") as file:
-            file.write(self._line(step, outcome) + b"\n")
+            file.write(self._next_line(step, outcome))
+
+    def forget_from(self, step: str) -> None:
+        if self._steps and step in self._steps:
+            self._start_from(dict(itertools.takewhile(lambda entry: entry[0] != step, self._steps.items())))
 
     def discard(self, parts: list[Part]) -> None:
         pass
@@ -121,10 +128,16 @@ class _KeptWorkdir(Workdir):
                 if FILE_NAME.fullmatch(name) and name not in kept:
                     Path(self.folder.locate(name)).unlink(missing_ok=True)
 
-    def _line(self, step: str, outcome: Outcome) -> bytes:
+    def _start_from(self, steps: dict[str, Outcome]) -> None:
+        self._steps, self._checksum = steps, self._identity
+        with open(f"{self._manifest}.part", "wb", opener=open_private) as file:
+            file.writelines(self._next_line(step, outcome) for step, outcome in steps.items())
+        os.replace(file.name, self._manifest)
+
+    def _next_line(self, step: str, outcome: Outcome) -> bytes:
         entry: dict[str, Any] = {"step": step, "tables": outcome.tables, "totals": outcome.totals}
-        entry["checksum"] = hashlib.sha256(json.dumps([self._identity, entry]).encode()).hexdigest()
-        return json.dumps(entry).encode()
+        entry["checksum"] = self._checksum = hashlib.sha256(json.dumps([self._checksum, entry]).encode()).hexdigest()
+        return json.dumps(entry).encode() + b"\n"
 
 
 @contextlib.contextmanager
