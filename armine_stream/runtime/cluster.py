@@ -1,9 +1,13 @@
 """Running the same tasks on a Dask cluster."""
 
 import os
+import pickle
+import re
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +19,8 @@ from .workers import Feed, Split
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 10
+_WATCH_SECONDS = 0.25
+_MARKER = re.compile(r"running\.[0-9a-f]{16}")
 
 
 class Cluster:
@@ -23,8 +29,8 @@ class Cluster:
     So a task that Dask retries or runs twice leaves stray files, which are swept up, but is counted once.
     """
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, marker: Path) -> None:
+        self._client, self._marker = client, marker
         threads = client.nthreads().values()
         self.count = sum(threads)
         self.threads_per_worker = max(threads)
@@ -36,35 +42,58 @@ class Cluster:
     def run(self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
         import distributed
 
-        futures = [
-            self._client.submit(_Task(function, each), key=f"armine-{os.urandom(8).hex()}") for each in arguments
-        ]
-        positions = {future.key: position for position, future in enumerate(futures)}
+        # Dask's scheduler unpickles every task, which for ours would load tables and compile kernels there. So it
+        # gets bytes and a nested function, which is sent whole, and needs neither this package nor the folder.
+        def perform(sealed: bytes) -> Any:
+            return pickle.loads(sealed)()
+
+        positions = {}
         try:
-            for future in distributed.as_completed(futures, loop=self._client.loop):
-                result, totals = future.result()
+            for position, each in enumerate(arguments):
+                sealed = _seal(partial(_perform, self._marker, function, each))
+                positions[self._client.submit(perform, sealed, key=f"armine-{os.urandom(8).hex()}")] = position
+            for future in distributed.as_completed(list(positions), loop=self._client.loop):
+                (result, totals), position = future.result(), positions.pop(future)
+                future.release()  # or Dask would run the task again if the worker that holds its result died
                 for name, amount in totals.items():
                     record(name, amount)
-                yield positions[future.key], result
+                yield position, result
         except distributed.KilledWorker as error:
             raise ResourceError(
                 f"a task killed several workers; keep --memory below their own limit ({error})"
             ) from None
-        except distributed.client.FutureCancelledError as error:
+        except (distributed.CancelledError, distributed.comm.CommClosedError) as error:
             raise ResourceError(f"the cluster dropped a task; run the command again to resume ({error})") from None
         finally:
-            self._client.cancel(futures)
+            for future in positions:
+                future.release()
 
 
-class _Task:
-    """Keeps the arguments out of Dask's sight: it would search and rebuild every tuple and list among them."""
+def _seal(task: Callable[[], Any]) -> bytes:
+    import cloudpickle
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._function, self._arguments = function, arguments
+    try:
+        return cloudpickle.dumps(task)
+    except (TypeError, pickle.PicklingError) as error:
+        raise UsageError(
+            f"the workers cannot be sent this input or file system; give paths or URLs, or drop --scheduler ({error})"
+        ) from None
 
-    def __call__(self) -> tuple[Any, Counter[str]]:
-        with Activity().current() as activity:
-            return self._function(*self._arguments), activity.totals
+
+def _perform(marker: Path, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Counter[str]]:
+    """Runs on a worker. Dask cannot stop a task that has begun, so the task stops itself once the job's marker goes."""
+    activity, finished = Activity(), threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_WATCH_SECONDS):
+            activity.stopped = not marker.exists()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        with activity.current():
+            return function(*arguments), activity.totals
+    finally:
+        finished.set()
 
 
 @contextmanager
@@ -87,11 +116,25 @@ def connect(scheduler: Any, folder: Folder) -> Iterator[Cluster]:
             client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
             raise ResourceError("the Dask scheduler has no workers; start some with `dask worker ADDRESS`") from None
-        _examine_workers(client, folder)
-        yield Cluster(client)
+        marker = stack.enter_context(_running(folder))
+        _examine_workers(client, marker)
+        yield Cluster(client, marker)
 
 
-def _examine_workers(client: Any, folder: Folder) -> None:
+@contextmanager
+def _running(folder: Folder) -> Iterator[Path]:
+    """A file that exists while this job does. Removing that of a killed job stops the tasks that it left."""
+    for name in filter(_MARKER.fullmatch, os.listdir(folder.path)):
+        os.unlink(folder.locate(name))
+    marker = Path(folder.locate(f"running.{os.urandom(8).hex()}"))
+    marker.touch(0o600)
+    try:
+        yield marker
+    finally:
+        marker.unlink(missing_ok=True)
+
+
+def _examine_workers(client: Any, marker: Path) -> None:
     def examine(path: str) -> tuple[str | None, bool]:  # nested, so that it is sent whole to workers without us
         import importlib
         import importlib.util
@@ -100,18 +143,12 @@ def _examine_workers(client: Any, folder: Folder) -> None:
         version = installed and importlib.import_module("armine_stream.version").VERSION
         return version, os.path.exists(path) and os.access(os.path.dirname(path), os.W_OK)
 
-    probe = Path(folder.locate(f"probe.p0.{os.urandom(8).hex()}.arrows"))
-    probe.touch(0o600)
-    try:
-        reports = client.run(examine, str(probe))
-    finally:
-        probe.unlink()
-    for worker, (version, sees_folder) in reports.items():
+    for worker, (version, sees_folder) in client.run(examine, str(marker)).items():
         if version != VERSION:
             found = f"version {version} of" if version else "no"
             raise ResourceError(f"worker {worker} has {found} armine-stream; install version {VERSION} there")
         if not sees_folder:
             raise ResourceError(
-                f"worker {worker} cannot see or write to {folder.path}; give a --workdir that is mounted at the same"
+                f"worker {worker} cannot see or write to {marker.parent}; give a --workdir that is mounted at the same"
                 " path on every machine, and run the workers as this user"
             )
