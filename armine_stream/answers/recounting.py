@@ -7,14 +7,13 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, to_arrow, to_numpy
 from ..base.lists import Lists, side_by_side
-from ..mining.blocks import joined
-from ..mining.candidates import Tree, TreeCounter, block_size, counted_trees, rarest_first
+from ..mining.candidates import Tree, TreeCounter, counted_trees, rarest_first
 from ..mining.items import Items, scan
 from ..results.saved import Saved
 from ..runtime.budget import Budget
 from ..runtime.job import Job
 from ..runtime.sorting import number_at, sorted_records, words_of, write_records
-from ..runtime.tables import Folder, Parts, rows_of
+from ..runtime.tables import Folder, Parts
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
 from .catalog import Catalog
@@ -76,7 +75,7 @@ def _count(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items
     if items is None:
         return Outcome(totals={"baskets": sum(chunk.baskets.rows for chunk in chunks)})
     counter, baskets = TreeCounter(folder, budget, trees, len(items), least=0), 0
-    for ranked in joined(map(items.ranked, chunks), block_size(budget, rows_of(trees))):
+    for ranked in map(items.ranked, chunks):
         counter.add_baskets(ranked)
         baskets += ranked.rows
     return Outcome({"counts": counter.close()}, {"baskets": baskets})

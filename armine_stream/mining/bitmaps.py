@@ -13,7 +13,7 @@ from ..base.jit import inline, inner, kernel
 from ..base.lists import DROPPED
 from ..base.views import stretch
 from ..base.vocabulary import home_slot, next_slot
-from .blocks import width_of
+from .rows import width_of
 
 SCRATCH_WORDS = 64 * 67
 
@@ -120,10 +120,10 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
 
 
 @kernel
-def cleared_slots(merger: Merger, rows: int) -> int:
+def cleared_slots(merger: Merger, rows: int, key_bits: int) -> int:
     """Empties as many slots as `rows` rows need, and returns that number."""
     slots = 2
-    while slots < 2 * rows:
+    while slots < 2 * min(rows, 1 << min(key_bits, 40)):
         slots *= 2
     for slot in range(slots):
         merger.slots[slot] = DROPPED

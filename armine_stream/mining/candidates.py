@@ -9,12 +9,12 @@ import pyarrow as pa
 from ..base.arrays import batch_of, to_numpy
 from ..base.jit import kernel
 from ..base.lists import Lists
-from ..base.views import list_at, nth
+from ..base.views import list_at, nth, stretch
 from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget
 from ..runtime.tables import Folder, Part, Parts, by_partition, rows_of
 from .bitmaps import SCRATCH_WORDS, count_both, intersect, lay_frame
-from .blocks import Block, class_rows, index, width_of
+from .rows import RowBuffer, Rows, width_of
 
 _ROW_WORDS = 1 << 15  # a class's rows are counted this many words at a time, so that their bitmaps stay in cache
 _WORK_PER_CALL = 1 << 27
@@ -48,58 +48,54 @@ class Tree(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    column_of: np.ndarray  # for each item, its column in the current class, or -1
-    columns: np.ndarray
+    column_of: np.ndarray  # for each item of the current class, its column
     rows: np.ndarray
     ones: np.ndarray
     frame: np.ndarray
     laying: np.ndarray
 
 
-class TreeCounter:
+class TreeCounts:
     """One task's counts, written as a table whose batches match those of the trees.
 
-    Trees too large for memory stay in their partitions and pass one by one over each block, and so do their counts.
+    Trees too large for memory stay in their partitions and pass one by one over each buffer of rows, as do their counts.
     """
 
-    def __init__(self, folder: Folder, budget: Budget, trees: Parts, items: int, least: int) -> None:
-        self._folder, self._trees, self._items, self._least = folder, trees, items, least
+    def __init__(self, folder: Folder, budget: Budget, trees: Parts, columns: Lists) -> None:
+        self._folder, self._trees, self._columns = folder, trees, columns
         self._held: dict[int, list[tuple[Tree, np.ndarray]]] = {}
         self._written: dict[int, Parts] = {}
         if 16 * rows_of(trees) <= budget.table // 3:
             self._held = {part.partition: list(self._read(part)) for part in trees}
-        rows = _ROW_WORDS + items
+        # Every buffer of rows visits every node, so it must be large beside them; else it best stays in cache.
+        self.buffer_words = min(max(2 * budget.chunk, 32 * rows_of(trees)), budget.table // 24)
+        rows = _ROW_WORDS + int(columns.lengths.max(initial=0))
         self._scratch = _Scratch(
-            np.full(items, -1, np.int64),
-            np.empty(items, np.uint32),
+            np.empty(columns.rows, np.int64),
             np.empty(rows, np.uint64),
             np.ones(_ROW_WORDS, np.int64),
-            np.empty(4 * rows, np.uint64),
+            np.empty(5 * rows, np.uint64),
             np.empty(SCRATCH_WORDS, np.uint64),
         )
 
-    def add_baskets(self, baskets: Lists) -> None:
-        self.add(index(baskets, self._items, self._least))
-
-    def add(self, block: Block) -> None:
+    def add(self, rows: Rows) -> None:
         for part in self._trees:
-            counted = (self._count(block, *each) for each in self._held.get(part.partition) or self._read(part))
             if self._held:
-                for _ in counted:
-                    pass
+                for tree, counts in self._held[part.partition]:
+                    self._count(rows, tree, counts)
             else:
-                self._write(part.partition, counted)
+                self._write(part.partition, (self._count(rows, *each) for each in self._read(part)))
 
     def close(self) -> list[Part]:
         for partition, held in self._held.items():
             self._write(partition, (counts for _, counts in held))
         return [part for parts in self._written.values() for part in parts]
 
-    def _count(self, block: Block, tree: Tree, counts: np.ndarray) -> np.ndarray:
-        node = holder = 0
-        while node < len(counts):
+    def _count(self, rows: Rows, tree: Tree, counts: np.ndarray) -> np.ndarray:
+        state = np.zeros(3, np.int64)
+        while state[0] < len(counts):
             checkpoint()
-            node, holder = _count_classes(block, tree, node, holder, self._least, self._scratch, counts)
+            _count_classes(rows, self._columns, tree, state, self._scratch, counts)
         return counts
 
     def _read(self, part: Part) -> Iterator[tuple[Tree, np.ndarray]]:
@@ -112,9 +108,35 @@ class TreeCounter:
         self._written[partition] = written
 
 
-def block_size(budget: Budget, nodes: int) -> int:
-    """Items in a block. Every block visits every node, so it must be large beside them; else it best stays in cache."""
-    return min(16 * nodes, budget.table // 64)
+class TreeCounter:
+    """Counts any trees on ranked baskets. Counts are right for the nodes of more than `least` items."""
+
+    def __init__(self, folder: Folder, budget: Budget, trees: Parts, items: int, least: int) -> None:
+        edges, is_class = np.zeros(0, np.uint64), np.zeros(items, bool)
+        for tree in map(Tree.from_batch, folder.read(trees)):
+            roots = tree.lengths == 1
+            is_class[tree.items[roots]] = True
+            classes = tree.items[roots][np.cumsum(roots) - 1].astype(np.uint64)
+            edges = np.union1d(edges, (classes << 32 | tree.items)[~roots])
+            budget.check_edges(len(edges))
+        columns = adjacency(edges, items)
+        self._counts = TreeCounts(folder, budget, trees, columns)
+        classes = np.flatnonzero(is_class).astype(np.uint32)
+        self._buffer = RowBuffer(classes, columns, least, self._counts.buffer_words, self._counts.add)
+
+    def add_baskets(self, baskets: Lists) -> None:
+        self._buffer.add(baskets)
+
+    def close(self) -> list[Part]:
+        self._buffer.flush()
+        return self._counts.close()
+
+
+def adjacency(edges: np.ndarray, items: int) -> Lists:
+    """For each item, the low halves of the pairs whose high half it is, ascending. Sorts `edges` in place."""
+    edges.sort()
+    offsets = np.searchsorted(edges, np.arange(items + 1, dtype=np.uint64) << 32)
+    return Lists(offsets.astype(np.uint32), edges.astype(np.uint32))
 
 
 def rarest_first(itemsets: Lists) -> Lists:
@@ -134,34 +156,37 @@ def counted_trees(folder: Folder, tree: Part, counts: Parts) -> Iterator[tuple[p
 
 @kernel
 def _count_classes(
-    block: Block, tree: Tree, node: int, holder: int, least: int, scratch: _Scratch, counts: np.ndarray
-) -> tuple[int, int]:
-    """Goes on from the class whose root is `node`, at its basket number `holder`, and returns where it stopped."""
-    work = 0
+    rows: Rows, all_columns: Lists, tree: Tree, state: np.ndarray, scratch: _Scratch, counts: np.ndarray
+) -> None:
+    """`state` is the root of the current class, the number of its runs that are done, and the words done of the next."""
+    node, run, done, work = state[0], state[1], state[2], 0
     while node < len(counts) and work < _WORK_PER_CALL:
-        holders = list_at(block.holders, tree.items[node])
-        end, columns = node + 1, 0
+        runs, columns = list_at(rows.runs, tree.items[node]), list_at(all_columns, tree.items[node])
+        width, end, filled = width_of(len(columns)), node + 1, 0
         while end < len(counts) and tree.lengths[end] > 1:
-            item = tree.items[end]
-            if scratch.column_of[item] < 0:
-                scratch.column_of[item], scratch.columns[columns] = columns, item
-                columns += 1
             end += 1
-        while holder < len(holders) and work < _WORK_PER_CALL:
-            some = holders[holder : holder + max(1, _ROW_WORDS // width_of(columns))]
-            rows = class_rows(block, some, scratch.columns[:columns], least, scratch.rows)
-            words = lay_frame(scratch.rows, scratch.ones[:rows], columns, scratch.frame, scratch.laying)
-            counts[node] += rows
-            if rows:
-                below = Tree(tree.lengths[node + 1 : end], tree.items[node + 1 : end])
-                count_tree(below, scratch.column_of, scratch.frame, columns, words, counts[node + 1 : end])
-            holder += len(some)
-            work += (end - node) * (words + 8) + 16 * len(some)
-        for item in scratch.columns[:columns]:
-            scratch.column_of[item] = -1
-        if holder == len(holders):
-            node, holder = end, 0
-    return node, holder
+        room = max(1, _ROW_WORDS // width) * width
+        while run < len(runs) and filled < room:
+            start, stop = np.int64(rows.starts[runs[run]]) + done, np.int64(rows.ends[runs[run]])
+            source = stretch(rows.words, start, min(stop - start, room - filled))
+            target = stretch(scratch.rows, filled, len(source))
+            for word in range(len(source)):
+                target[word] = source[word]
+            filled, done = filled + len(source), done + len(source)
+            if len(source) == stop - start:
+                run, done = run + 1, 0
+        if filled:
+            for column in range(len(columns)):
+                scratch.column_of[columns[column]] = column
+            ones, size = stretch(scratch.ones, 0, filled // width), end - node - 1
+            words = lay_frame(scratch.rows, ones, len(columns), scratch.frame, scratch.laying)
+            below = Tree(stretch(tree.lengths, node + 1, size), stretch(tree.items, node + 1, size))
+            count_tree(below, scratch.column_of, scratch.frame, len(columns), words, stretch(counts, node + 1, size))
+            counts[node] += len(ones)
+            work += size * (words + 8) + 16 * filled
+        if run == len(runs):
+            node, run = end, 0
+    state[0], state[1], state[2] = node, run, done
 
 
 @kernel

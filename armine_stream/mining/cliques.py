@@ -16,8 +16,8 @@ from ..base.jit import inner, kernel
 from ..base.lists import Lists
 from ..base.views import list_at
 from ..runtime.activity import checkpoint
-from .blocks import width_of
 from .candidates import Tree
+from .rows import width_of
 
 ENDLESS = 1 << 62
 _MOST_COLUMNS = 8192  # of a class whose cliques are listed: its adjacency matrix then takes 8 MB

@@ -10,15 +10,17 @@ from ..base.lists import Lists, group
 from ..errors import ResourceError
 from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget
-from ..runtime.tables import Folder, Part, Parts, by_partition, size_of
+from ..runtime.tables import Folder, Part, Parts, by_partition, rows_of, size_of
 from ..runtime.workdir import Outcome
 from .bitmaps import Merger, cleared_slots, lay_frame, merge_rows
 from .candidates import Tree, counted_trees
 from .items import Items
 from .levels import finish_by_levels
 from .plan import Plan
+from .rows import Rows
 from .search import FINISHED, NO_ROOM, Aim, Classes, Stack, arena_words, search
-from .store import CLOSED, Floor, Goal, StoreWriter
+from .store import ALL, CLOSED, Floor, Goal, StoreWriter
+from .trimming import trim
 
 Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or one weight for all
 _ONE = np.ones(1, np.int64)
@@ -40,7 +42,7 @@ def finish_projection(
     finisher = _Finisher(folder, budget, items, goal, plan, StoreWriter(folder, items, goal, floor, partition))
     for item in plan.head[plan.partition_of(plan.head) == partition].tolist():
         finisher.finish_head_class(item, filed["head"])
-    finisher.finish_classes(np.sort(plan.projected[plan.partition_of(plan.projected) == partition]), filed["rows"])
+    finisher.finish_classes(plan.projected[plan.partition_of(plan.projected) == partition], filed["rows"])
     return finisher.store.close()
 
 
@@ -68,8 +70,7 @@ class _Finisher:
                 yield own & below | own >> np.uint64(1) & ~below, to_numpy(batch["count"])[holding]
 
         columns = np.arange(int(used.max(initial=0)) + 1, dtype=np.uint32)
-        most = min(sum(part.rows for part in head), 1 << len(used))
-        self._finish_streamed(item, columns[columns != item], rows(), most)
+        self._finish_streamed(item, columns[columns != item], rows(), rows_of(head))
 
     def finish_classes(self, classes: np.ndarray, parts: Parts) -> None:
         """A partition that is too large is first cut into groups of classes, and classes that must go alone."""
@@ -124,8 +125,13 @@ class _Finisher:
         offsets, (rows, arena) = offsets_from(length), self._needs(classes, sizes)
         columns = self._plan.columns.take(classes)
         loaded = Classes(
-            classes, self._items.counts[classes], columns, group(owner, len(classes)), offsets[:-1], offsets[1:], words
+            classes,
+            self._items.counts[classes],
+            columns,
+            Rows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
         )
+        if self._goal.kind == ALL:
+            trim(loaded.rows, columns.lengths, rows, self.store.floor.least)
         stack = Stack.of(int(columns.lengths.max(initial=0)), min(self._words, 4 * int(arena.max(initial=0))))
         self._search(loaded, stack, Merger.of(int(rows.max(initial=0)), int(sizes.max(initial=0))))
         return True
@@ -133,17 +139,17 @@ class _Finisher:
     def _finish_streamed(self, item: int, columns: np.ndarray, weighted: Weighted, most_rows: int) -> None:
         """Merges a class's rows as they come. If even then they do not fit, its frames go to disk."""
         width = max(1, -(-len(columns) // 64))
-        capacity = max(1, min(most_rows, 2 * self._words // (width + 3)))
+        capacity = max(1, min(most_rows * 8 // 7 + 2, 2 * self._words // (width + 3)))  # it spills at 7/8 full
         key_bits = int(np.count_nonzero(columns < item)) if self._goal.kind == CLOSED else len(columns)
         merger, stack = Merger.of(capacity, capacity * width), Stack.of(len(columns), self._words)
-        writer, size, slots = self._folder.writer("frames"), 0, cleared_slots(merger, capacity)
+        writer, size, slots = self._folder.writer("frames"), 0, cleared_slots(merger, capacity, key_bits)
         spilled = False
         for rows, weights in weighted:
             while len(rows):
                 if size > capacity * 7 // 8 and len(rows) > (capacity - size) * width:
                     for frame in _frames(merger, size, len(columns), stack, self._budget):
                         writer.append(frame)
-                    size, slots, spilled = 0, cleared_slots(merger, capacity), True
+                    size, slots, spilled = 0, cleared_slots(merger, capacity, key_bits), True
                 room = capacity - size
                 size = merge_rows(merger, slots, size, rows[: room * width], weights[:room], width, key_bits)
                 rows, weights = rows[room * width :], weights if weights is _ONE else weights[room:]
@@ -154,7 +160,7 @@ class _Finisher:
             none, no_runs = np.zeros(0, np.uint32), Lists.blank(np.zeros(1, np.uint32))
             own = Lists.from_matrix(columns[None, :])
             self._search(
-                Classes(np.array([item], np.uint32), count, own, no_runs, none, none, merger.rows), stack, merger
+                Classes(np.array([item], np.uint32), count, own, Rows(no_runs, none, none, merger.rows)), stack, merger
             )
             return
         for frame in _frames(merger, size, len(columns), stack, self._budget):

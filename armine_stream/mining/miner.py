@@ -17,13 +17,13 @@ from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_o
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
 from . import top
-from .blocks import index, joined
-from .candidates import TreeCounter, block_size
+from .candidates import TreeCounts
 from .finishing import finish_candidates, finish_projection
 from .items import LACKING, Holding, Items, frequent_items, keep_frequent, scan, scan_items
 from .pairs import count_pairs, split_pairs
 from .plan import Plan, make_plan
 from .projection import RowFiler
+from .rows import RowBuffer, Rows, joined
 from .store import ALL, CLOSED, Best, Floor, Goal, StoreWriter, chosen, required_ranks
 
 
@@ -170,17 +170,19 @@ class _Run:
 
 
 def _serve_classes(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, plan: Plan) -> Outcome:
-    """Scan 3: each block adds to the counts of the listed classes, and to the rows of the projected ones."""
-    counter = TreeCounter(folder, budget, plan.trees, len(items), least=2)
-    filer = RowFiler(folder, budget, plan)
-    size = block_size(budget, rows_of(plan.trees) + len(plan.columns.codes))
-    baskets = 0
-    for ranked in joined((items.ranked(chunk, plan.used) for chunk in chunks), size):
+    """Scan 3: rows add to the counts of the listed classes, and are filed for the projected ones."""
+    counts, filer = TreeCounts(folder, budget, plan.trees, plan.columns), RowFiler(folder, budget, plan)
+
+    def drain(rows: Rows) -> None:
+        counts.add(rows)
+        filer.add(rows)
+
+    classes, words = np.concatenate([plan.listed, plan.projected]), max(counts.buffer_words, filer.buffer_words)
+    buffer, baskets = RowBuffer(classes, plan.columns, plan.least, words, drain), 0
+    for ranked in joined((items.ranked(chunk, plan.used) for chunk in chunks), buffer.block_items):
         baskets += ranked.rows
+        buffer.add(ranked)
         if len(plan.head):
             filer.add_head(ranked)
-        if plan.trees or len(plan.projected):
-            block = index(ranked, len(items), plan.least)
-            counter.add(block)
-            filer.add(block)
-    return Outcome({"counts": counter.close(), **filer.close()}, {"baskets": baskets})
+    buffer.flush()
+    return Outcome({"counts": counts.close(), **filer.close()}, {"baskets": baskets})

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..base.arrays import runs, to_arrow, to_numpy
 from ..base.bits import bit, popcount
 from ..base.jit import inline, kernel
-from ..base.lists import Lists
+from ..base.lists import Lists, group
 from ..base.views import list_at
 from ..base.vocabulary import partition_of
 from ..runtime.activity import checkpoint
@@ -19,7 +19,6 @@ from ..runtime.counter import SpillingCounter
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
-from .blocks import by_length
 from .candidates import TreeCounter
 from .items import Items
 
@@ -96,7 +95,8 @@ class _PairCounter:
     def _drain(
         self, find: Callable[..., tuple[int, int, int]], weight: int, baskets: Lists, *arguments: object
     ) -> None:
-        order, done, place = by_length(baskets, 2), 0, 0
+        by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
+        order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
         while done < len(order):
             checkpoint()
             done, place, found = find(baskets, order, done, place, self._found, *arguments)
@@ -104,7 +104,8 @@ class _PairCounter:
 
 
 def _triangle(sides: np.ndarray) -> np.ndarray:
-    return sides * (sides - 1) // 2
+    """With the diagonal, though no pair falls on it, so that every row starts later than the one before."""
+    return sides * (sides + 1) // 2
 
 
 def _by_class(partitions: int, pairs: pa.Array) -> np.ndarray:
@@ -177,5 +178,5 @@ def _intersect_all(baskets: Lists, bitmaps: np.ndarray, triangle: np.ndarray) ->
             one, other, count = bitmaps[rarer], bitmaps[commoner], 0
             for place in range(len(one)):
                 count += popcount(one[place] & other[place])
-            triangle[cell] += count
-            cell += 1
+            triangle[cell + commoner] += count
+        cell += rarer + 1

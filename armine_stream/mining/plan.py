@@ -14,6 +14,7 @@ from ..runtime.budget import MIB
 from ..runtime.job import Job
 from ..runtime.tables import Folder, Parts, partitions_for
 from ..runtime.workdir import Outcome
+from .candidates import adjacency
 from .cliques import ENDLESS, Graph, count_cliques, list_cliques
 from .items import Items
 from .pairs import split_pairs
@@ -23,7 +24,7 @@ HEAD_ITEMS = 64  # as many as one word holds
 
 # Rough nanoseconds, measured on Quest, retail and chess data. Only their ratios matter.
 _TO_LIST_A_CLIQUE = 60
-_TO_VISIT_A_CLIQUE = 6  # in each block
+_TO_VISIT_A_CLIQUE = 6  # for each buffer of rows
 _TO_COUNT_64_ROWS = 0.5
 _TO_PROJECT_A_ROW = 24  # and a third as much again for each further word
 _ALWAYS_AFFORDABLE = 256  # cliques in a class
@@ -55,7 +56,7 @@ class Plan:
 def make_plan(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal, strategy: str, baskets: int) -> Outcome:
     """Closed and maximal sets are searched for only if projection is needed anyway; else all are listed, and joined."""
     edges, volumes = _frequent_edges(job, items, pairs, min_count)
-    graph = Graph.of(_adjacency(edges, len(items)))
+    graph = Graph.of(adjacency(edges, len(items)))
     columns = graph.columns
     classes = np.flatnonzero(columns.lengths).astype(np.uint32)
     maxlen = goal.maxlen + (goal.kind >= CLOSED)
@@ -63,19 +64,16 @@ def make_plan(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal, 
     listed, projected = classes[sizes < ENDLESS], classes[sizes == ENDLESS]
     kind = goal.kind if len(projected) else ALL
     if kind >= CLOSED:
-        columns = _adjacency(np.concatenate([edges, edges << 32 | edges >> 32]), len(items))
+        columns = adjacency(np.concatenate([edges, edges << 32 | edges >> 32]), len(items))
         listed, projected = listed[:0], np.arange(len(items), dtype=np.uint32)
     del edges
 
-    in_head = projected < HEAD_ITEMS
-    in_head[in_head] = [columns.take(item[None]).codes.max(initial=0) < HEAD_ITEMS for item in projected[in_head]]
-    in_head &= items.counts[projected[in_head]].sum() > 2 * baskets
-    head, projected = projected[in_head], projected[~in_head]
+    head = _head(listed, projected, columns, items.counts, baskets)
+    listed, projected = np.setdiff1d(listed, head), np.setdiff1d(projected, head)
     row_bytes = 8 * _widths(columns)[projected]
     _check_disk(job, int(row_bytes @ _fewest_rows(graph, volumes, items.counts)[projected]))
     most_bytes = int(row_bytes @ items.counts[projected]) + 8 * int(items.counts[head].sum())
     partitions = partitions_for(most_bytes, job.budget.table // 4, 4 * job.workers.count)
-    projected = projected[np.argsort(partition_of(projected, partitions), kind="stable")]
 
     used = np.zeros(len(items), bool)
     for some in (listed, projected, head):
@@ -97,18 +95,8 @@ def _frequent_edges(job: Job, items: Items, pairs: Parts, min_count: int) -> tup
         frequent = counts >= min_count
         kept.append(to_numpy(batch["value"]).view(np.uint64)[frequent])
         volumes += np.bincount(split_pairs(batch["value"])[0][frequent], counts[frequent], len(items))
-        if sum(map(len, kept)) > job.budget.most_edges:
-            raise ResourceError(
-                f"more than {job.budget.most_edges:,} pairs are frequent, too many to extend within the memory cap;"
-                " raise the threshold or --memory, or ask for pairs only with --maxlen 2"
-            )
+        job.budget.check_edges(sum(map(len, kept)))
     return np.concatenate(kept), volumes
-
-
-def _adjacency(edges: np.ndarray, items: int) -> Lists:
-    edges.sort()
-    offsets = np.searchsorted(edges, np.arange(items + 1, dtype=np.uint64) << 32)
-    return Lists(offsets.astype(np.uint32), edges.astype(np.uint32))
 
 
 def _cliques(job: Job, graph: Graph, classes: np.ndarray, counts: np.ndarray, maxlen: int, strategy: str) -> np.ndarray:
@@ -125,13 +113,21 @@ def _cliques(job: Job, graph: Graph, classes: np.ndarray, counts: np.ndarray, ma
                 " raise the threshold, or set --maxlen"
             )
         return sizes
-    rows, blocks = counts[classes], 1 + counts.sum() // (4 * job.budget.chunk)
+    rows, blocks = counts[classes], 1 + counts.sum() // (2 * job.budget.chunk)
     projecting = rows * _TO_PROJECT_A_ROW * (2 + _widths(graph.columns)[classes]) / 3
     each = _TO_LIST_A_CLIQUE + blocks * _TO_VISIT_A_CLIQUE + rows / 64 * _TO_COUNT_64_ROWS
     if 8 * rows @ _widths(graph.columns)[classes] > job.folder.free_bytes():
         projecting *= 100  # the rows may not fit on the disk, so prefer slow to impossible
     cutoffs = np.maximum(projecting // each, _ALWAYS_AFFORDABLE).astype(np.int64)
     return count_cliques(graph, classes, cutoffs, maxlen, room)
+
+
+def _head(listed: np.ndarray, projected: np.ndarray, columns: Lists, counts: np.ndarray, baskets: int) -> np.ndarray:
+    """The classes that share one row per basket. Once some do, it costs the others among them less to join in."""
+    inside = np.flatnonzero(columns.count_where(columns.codes >= HEAD_ITEMS)[:HEAD_ITEMS] == 0).astype(np.uint32)
+    if counts[np.intersect1d(projected, inside)].sum() <= 2 * baskets:
+        return inside[:0]
+    return np.intersect1d(np.concatenate([listed, projected]), inside)
 
 
 def _fewest_rows(graph: Graph, volumes: np.ndarray, counts: np.ndarray) -> np.ndarray:

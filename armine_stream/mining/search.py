@@ -24,7 +24,7 @@ from .bitmaps import (
     merge_rows,
     transpose,
 )
-from .blocks import width_of
+from .rows import Rows, width_of
 from .store import ALL, CLOSED, GENERATORS, MAXIMAL
 
 # A node: its frame's start in the arena, columns and words; its cover's start; the arena's first free word; its first
@@ -37,15 +37,12 @@ _FEW_WORDS = 16
 
 
 class Classes(NamedTuple):
-    """Class `i` has the rows in `words[starts[r]:ends[r]]` for each `r` in list `i` of `runs`."""
+    """Some classes. Their columns and runs of rows are listed by position in `items`."""
 
     items: np.ndarray
     counts: np.ndarray
     columns: Lists
-    runs: Lists
-    starts: np.ndarray
-    ends: np.ndarray
-    words: np.ndarray
+    rows: Rows
 
 
 class Aim(NamedTuple):
@@ -113,18 +110,25 @@ def _always_with(cover: np.ndarray, column: np.ndarray) -> bool:
 def load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bool:
     """Makes the next class's frame, under a node whose one child is the class's item. False if it does not fit."""
     position, size = stack.state[0], stack.state[2]
-    item, columns, runs = classes.items[position], list_at(classes.columns, position), list_at(classes.runs, position)
+    item, columns, runs = (
+        classes.items[position],
+        list_at(classes.columns, position),
+        list_at(classes.rows.runs, position),
+    )
     width, commoner, total = width_of(len(columns)), 0, 0
     for other in columns:
         commoner += other < item
     for run in runs:
-        total += np.int64(classes.ends[run] - classes.starts[run])
+        total += np.int64(classes.rows.ends[run] - classes.rows.starts[run])
     if total:
-        slots, one = cleared_slots(merger, total // width), stack.nodes[0, :1]
+        key_bits = commoner if kind == CLOSED else len(columns)
+        slots, one = cleared_slots(merger, total // width, key_bits), stack.nodes[0, :1]
         one[0] = 1
         for run in runs:
-            rows = classes.words[classes.starts[run] : classes.ends[run]]
-            size = merge_rows(merger, slots, size, rows, one, width, commoner if kind == CLOSED else len(columns))
+            rows = stretch(
+                classes.rows.words, classes.rows.starts[run], classes.rows.ends[run] - classes.rows.starts[run]
+            )
+            size = merge_rows(merger, slots, size, rows, one, width, key_bits)
     words = lay_frame(merger.rows, merger.weights[:size], len(columns), stack.arena, stack.scratch)
     node, count = stack.nodes[0], classes.counts[position]
     _set_frame(node, 0, len(columns), words)
@@ -234,7 +238,7 @@ def repack(stack: Stack, kind: int, merger: Merger) -> None:
     most = min(most, 1 << min(key_bits, 40))
     if most > len(merger.weights) or most * width > len(merger.rows):
         return
-    slots, size, weight = cleared_slots(merger, most), 0, stack.nodes[stack.state[1] + 1, :1]
+    slots, size, weight = cleared_slots(merger, most, key_bits), 0, stack.nodes[stack.state[1] + 1, :1]
     for word in range(words):
         staged = 0
         for part in range(width if cover[word] else 0):

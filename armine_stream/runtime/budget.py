@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import ResourceError, UsageError
 
 MIB = 1 << 20
 
@@ -70,10 +70,13 @@ class Budget:
         """Bytes for the frequent items' values, hash table and per-class arrays."""
         return max(self.shared, MIB)
 
-    @property
-    def most_edges(self) -> int:
-        """Frequent pairs that the graph may hold: each takes 4 bytes in a few arrays that outlive its building."""
-        return max(self.shared, MIB) // 12
+    def check_edges(self, pairs: int) -> None:
+        """A pair in the graph of L2 takes 4 bytes in each of a few arrays that outlive its building."""
+        if pairs > (most := max(self.shared, MIB) // 12):
+            raise ResourceError(
+                f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
+                " the threshold or --memory, or mine pairs only with --maxlen 2"
+            )
 
 
 def peak_resident_bytes() -> int | None:

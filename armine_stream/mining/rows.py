@@ -1,0 +1,234 @@
+"""From ranked baskets to the rows of each class, which both strategies start from.
+
+The class of an item is every itemset whose rarest item it is. Its columns are the other items that those itemsets
+may hold. Each basket with the item gives one row: a bit mask over the columns, `width` 64-bit words wide.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import offsets_from
+from ..base.bits import ONE, ZERO, bit, popcount
+from ..base.jit import inline, inner, kernel
+from ..base.lists import Lists, group
+from ..base.views import list_at, nth, stretch
+from ..runtime.activity import checkpoint
+
+# A basket is visited once for each of its items, in no useful order, so a block must stay in the processor's cache.
+_BLOCK_ITEMS = 1 << 15
+_IN_REGISTERS = 4  # the widest row that is built without going through memory
+_BASKET, _END, _CLASS, _HOLDER, _WORDS, _RUNS = range(6)
+
+
+class Rows(NamedTuple):
+    """The class of item `i` has the rows in `words[starts[r]:ends[r]]`, for each `r` in list `i` of `runs`."""
+
+    runs: Lists
+    starts: np.ndarray
+    ends: np.ndarray
+    words: np.ndarray
+
+
+class _Block(NamedTuple):
+    """Baskets, shortest first, each as its number of groups and then its items, padded to whole groups of four.
+
+    Loops over them then run for as long as the processor expects.
+    """
+
+    padded: np.ndarray
+    holders: Lists  # for each item, where the baskets that hold it start
+    cursors: np.ndarray  # scratch, by number of groups
+
+
+class _Classes(NamedTuple):
+    items: np.ndarray
+    columns: Lists  # by item
+    least: int  # a row with fewer columns is dropped
+    masks: np.ndarray  # scratch, all zero between classes: two planes of two words for each item and for the padding
+
+
+class RowBuffer:
+    """Gathers the rows of some classes, and hands them to `drain` whenever `words` words are full."""
+
+    def __init__(
+        self, classes: np.ndarray, columns: Lists, least: int, words: int, drain: Callable[[Rows], None]
+    ) -> None:
+        self._classes = _Classes(classes, columns, least, np.zeros(4 * (columns.rows + 1), np.uint64))
+        self._drain = drain
+        self._words = np.empty(words + int(columns.lengths.max(initial=0)), np.uint64)
+        self._runs = np.empty((3, words // 8 + 1), np.uint32)  # the item, start and end of each
+        self._state = np.zeros(6, np.int64)
+        # Each block pays for every class's columns, so with many of those it is better large than in cache.
+        self.block_items = max(_BLOCK_ITEMS, min(len(columns.codes) // 2 + 4 * columns.rows, words // 8))
+
+    def add(self, baskets: Lists) -> None:
+        size = min(len(baskets.codes), self.block_items + int(baskets.lengths.max(initial=0)))
+        holders = Lists(np.empty(self._classes.columns.rows + 2, np.uint32), np.empty(size, np.uint32))
+        block = _Block(np.empty(5 * size, np.uint32), holders, np.empty(65, np.int64))
+        self._state[:_WORDS] = 0, 0, len(self._classes.items), 0
+        while len(self._classes.items):
+            checkpoint()
+            if _gather(baskets, self.block_items, block, self._classes, self._state, self._words, self._runs):
+                break
+            self.flush()
+
+    def flush(self) -> None:
+        items, starts, ends = self._runs[:, : self._state[_RUNS]]
+        if len(items):
+            self._drain(Rows(group(items, self._classes.columns.rows), starts, ends, self._words))
+        self._state[_WORDS:] = 0
+
+
+def joined(chunks: Iterable[Lists], size: int) -> Iterator[Lists]:
+    """The same baskets in pieces of at least about `size` items and baskets."""
+
+    def join() -> Lists:
+        lengths, codes = np.concatenate([c.lengths for c in held]), np.concatenate([c.codes for c in held])
+        held.clear()
+        return Lists(offsets_from(lengths), codes)
+
+    held: list[Lists] = []
+    total = 0
+    for chunk in chunks:
+        held.append(chunk)
+        total += len(chunk.codes) + chunk.rows
+        if total >= size:
+            yield join() if len(held) > 1 else held.pop()
+            total = 0
+    if held:
+        yield join()
+
+
+@inline
+def width_of(columns: int) -> int:
+    return max(1, (columns + 63) >> 6)
+
+
+@kernel
+def _gather(
+    baskets: Lists, size: int, block: _Block, classes: _Classes, state: np.ndarray, words: np.ndarray, runs: np.ndarray
+) -> bool:
+    """Goes on from `state`. True when the baskets are used up, false when a buffer is full."""
+    while state[_RUNS] < runs.shape[1]:
+        if state[_CLASS] == len(classes.items):
+            if state[_END] == len(baskets.offsets) - 1:
+                return True
+            state[_BASKET], state[_CLASS] = state[_END], 0
+            state[_END] = _fill_block(baskets, state[_BASKET], size, classes.least, block)
+        item, holder, filled = classes.items[state[_CLASS]], state[_HOLDER], state[_WORDS]
+        holders, columns = list_at(block.holders, item), list_at(classes.columns, item)
+        width = width_of(len(columns))
+        taken = len(holders) - holder
+        if taken * width > len(words) - filled:
+            taken = (len(words) - filled) // width
+            if not taken:
+                return False
+        if taken:
+            rows = stretch(words, filled, taken * width)
+            state[_WORDS] += width * _class_rows(block.padded, stretch(holders, holder, taken), columns, classes, rows)
+        if state[_WORDS] > filled:
+            runs[0, state[_RUNS]], runs[1, state[_RUNS]], runs[2, state[_RUNS]] = item, filled, state[_WORDS]
+            state[_RUNS] += 1
+        state[_HOLDER] += taken
+        if state[_HOLDER] == len(holders):
+            state[_CLASS], state[_HOLDER] = state[_CLASS] + 1, 0
+    return False
+
+
+@inner
+def _fill_block(baskets: Lists, first: int, size: int, least: int, block: _Block) -> int:
+    """Takes baskets until it has `size` items, and returns where it stopped. Two counting sorts, as `lists.group`."""
+    padded, offsets, cursors = block.padded, block.holders.offsets, block.cursors
+    padding = len(offsets) - 2
+    for place in range(len(offsets)):
+        offsets[place] = 0
+    for place in range(len(cursors)):
+        cursors[place] = 0
+    end = first
+    while end < len(baskets.offsets) - 1 and baskets.offsets[end] - baskets.offsets[first] < size:
+        length = len(list_at(baskets, end))
+        groups = (length + 3) >> 2
+        cursors[np.uint64(min(groups, 63) + 1)] += (4 * groups + 1) * (length > least)
+        end += 1
+    for place in range(1, len(cursors)):
+        cursors[place] += cursors[place - 1]
+    counts, next_holder = stretch(offsets, 2, padding), stretch(offsets, 1, padding)
+    for row in range(first, end):
+        basket = list_at(baskets, row)
+        if len(basket) > least:
+            groups = (len(basket) + 3) >> 2
+            start = cursors[np.uint64(min(groups, 63))]
+            cursors[np.uint64(min(groups, 63))] = start + 4 * groups + 1
+            copy = stretch(padded, start + 1, 4 * groups)
+            padded[np.uint64(start)] = groups
+            copy[np.uint64(len(copy) - 1)] = copy[np.uint64(len(copy) - 2)] = copy[np.uint64(len(copy) - 3)] = padding
+            for place in range(len(basket)):
+                copy[place] = basket[place]
+                counts[basket[place]] += 1
+    for item in range(1, padding):
+        counts[item] += counts[item - 1]
+    start = 0
+    while start < cursors[63]:
+        basket = stretch(padded, start + 1, 4 * padded[np.uint64(start)])
+        for place in range(len(basket)):
+            item = basket[place]
+            if item != padding:
+                block.holders.codes[next_holder[item]] = start
+                next_holder[item] += 1
+        start += len(basket) + 1
+    return end
+
+
+@inline
+def _union(basket: np.ndarray, masks: np.ndarray, stride: int) -> tuple[np.uint64, np.uint64]:
+    """The OR of each item's first word in `masks`, and of its second."""
+    first = second = ZERO
+    for start in range(0, len(basket), 4):
+        four = stretch(basket, start, 4)
+        for place in range(4):
+            at = np.uint64(four[place]) * np.uint64(stride)
+            first |= masks[at]
+            second |= masks[at + ONE]
+    return first, second
+
+
+@inner
+def _class_rows(
+    padded: np.ndarray, holders: np.ndarray, columns: np.ndarray, classes: _Classes, rows: np.ndarray
+) -> int:
+    """Writes each holder's row, advances past those with enough columns, and returns how many those are."""
+    width, masks, least, kept = width_of(len(columns)), classes.masks, classes.least, 0
+    low, high = nth(masks, len(masks) // 2, 0), nth(masks, len(masks) // 2, 1)
+    for setting in (True, False):
+        for column in range(len(columns)):
+            item, mask = np.uint64(columns[column]), bit(column) if setting else ZERO
+            if width == 1:
+                low[item] = mask
+            elif width <= _IN_REGISTERS:
+                nth(masks, len(low), column >> 7)[item + item + np.uint64(column >> 6 & 1)] = mask
+            else:
+                low[item], high[item] = mask, (column >> 6) * setting
+        for holder in range(len(holders) * setting):
+            start = holders[holder]
+            basket, row = stretch(padded, start + 1, 4 * padded[start]), nth(rows, width, kept)
+            if width == 1:
+                row[0] = _union(basket, low, 1)[0]
+                found = popcount(row[0])
+            elif width <= _IN_REGISTERS:
+                row[0], row[1] = _union(basket, low, 2)
+                found = popcount(row[0]) + popcount(row[1])
+                if width > 2:
+                    third, fourth = _union(basket, high, 2)
+                    row[np.uint64(width - 1)], row[2] = fourth, third
+                    found += popcount(third) + popcount(fourth)
+            else:
+                found = 0
+                for word in range(width):
+                    row[word] = 0
+                for other in basket:
+                    row[high[other]] |= low[other]
+                    found += low[other] != 0
+            kept += found >= least
+    return kept
