@@ -1,5 +1,8 @@
-"""Reduce a miner's result to a digest that ignores the order of rows, and of the items in a row."""
+"""Reduce a result to a digest: one that ignores order, to compare miners, and one that does not, to compare runs."""
 
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,3 +50,26 @@ def digest(path: Path, baskets: int) -> Digest:
         rows += len(hashes)
         checksum += int(hashes.sum())
     return Digest(rows, checksum % 2**64)
+
+
+def flat_parts(column: pa.Array) -> Iterator[np.ndarray]:
+    """The lengths at each level of nesting, then the values."""
+    if pa.types.is_list(column.type):
+        yield column.value_lengths().to_numpy()
+        yield from flat_parts(column.flatten())
+    elif pa.types.is_string(column.type):
+        offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
+        yield np.diff(offsets)
+        yield np.frombuffer(column.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
+    else:
+        yield column.to_numpy()
+
+
+def ordered_digest(path: Path) -> str:
+    """Digest every column of a Parquet file of itemsets. Each part has its own hash, so row groups do not matter."""
+    hashes = defaultdict(hashlib.sha256)
+    for batch in pq.ParquetFile(path).iter_batches():
+        for name in batch.schema.names:
+            for level, part in enumerate(flat_parts(batch[name])):
+                hashes[name, level].update(part)
+    return hashlib.sha256(b"".join(each.digest() for each in hashes.values())).hexdigest()

@@ -9,12 +9,10 @@ from pathlib import Path
 import click
 
 from tools import report
+from tools.datasets import CACHE, FOLDER, data_option
 from tools.peers import PACKAGES, PEERS
 from tools.runner import Outcome, Runner
 from tools.suites import SUITES, US, Case
-
-CACHE = Path.home() / ".cache" / "armine-stream-benchmark"
-FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 def prepare_peers(python: Path) -> dict[str, str]:
@@ -60,7 +58,7 @@ def faults(outcome: Outcome) -> list[str]:
 
 @click.command(context_settings={"show_default": True})
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
-@click.option("--data", type=FOLDER, default=CACHE / "data", help="Where data sets are made and kept.")
+@data_option
 @click.option("--peers-env", type=FOLDER, default=CACHE / "peers", help="The peers' virtual environment.")
 @click.option("--output", type=FOLDER, default=CACHE, help="Where benchmark.json and benchmark.png go.")
 @click.option("--only", multiple=True, help="Run the cases whose names hold this text, such as chess or 10m@1%.")

@@ -20,14 +20,26 @@ from tools import quest
 
 MILLION = 1_000_000
 TEXT_PREFIX = "item-"
+CACHE = Path.home() / ".cache" / "armine-stream-benchmark"
+FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 Chunks = Iterator[pa.ListArray]
+
+data_option = click.option("--data", type=FOLDER, default=CACHE / "data", help="Where data sets are made and kept.")
+
+
+class NotFound(click.ClickException):
+    """A public data set that the user has not supplied."""
+
+
+def public_file(name: str) -> Path:
+    folder = os.environ.get("ARMINE_PUBLIC_DATA")
+    if not folder or not Path(folder, name).is_file():
+        raise NotFound(f"{name} is needed: set ARMINE_PUBLIC_DATA to a folder that holds FIMI's copy.")
+    return Path(folder, name).resolve()
 
 
 def public_baskets(name: str) -> pa.ListArray:
-    folder = os.environ.get("ARMINE_PUBLIC_DATA")
-    if not folder or not Path(folder, name).is_file():
-        raise click.ClickException(f"{name} is needed: set ARMINE_PUBLIC_DATA to a folder that holds FIMI's copy.")
-    lines = Path(folder, name).read_text().splitlines()
+    lines = public_file(name).read_text().splitlines()
     return pa.array([sorted(set(map(int, line.split()))) for line in lines if line.strip()], pa.list_(pa.int32()))
 
 
@@ -42,10 +54,46 @@ def resampled(name: str, drop: float, baskets: int) -> Chunks:
         yield pa.ListArray.from_arrays(offsets.astype(np.int32), drawn.values.filter(kept))
 
 
+def item_names(items: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(TEXT_PREFIX, items.cast(pa.string()), "")
+
+
+def as_text(chunk: pa.ListArray) -> pa.ListArray:
+    return pa.ListArray.from_arrays(chunk.offsets, item_names(chunk.values))
+
+
 def with_text_items(baskets: int) -> Chunks:
+    return map(as_text, quest.generate(baskets))
+
+
+def extended(chunk: pa.ListArray, extra: np.ndarray) -> pa.ListArray:
+    """Add a row of `extra` to each Quest basket, renumbered to follow Quest's thousand items."""
+    offsets, width = chunk.offsets.to_numpy(), extra.shape[1]
+    values = np.insert(chunk.values.to_numpy(), np.repeat(offsets[1:], width), 1000 + extra.ravel())
+    return pa.ListArray.from_arrays(offsets + width * np.arange(len(offsets), dtype=np.int32), values)
+
+
+def with_unique_items(baskets: int) -> Chunks:
+    """Give each basket ten text items that no other has."""
+    for number, chunk in enumerate(quest.generate(baskets)):
+        serials = 10 * number * quest.CHUNK_BASKETS + np.arange(10 * len(chunk))
+        yield as_text(extended(chunk, serials.reshape(-1, 10)))
+
+
+def with_scattered_pairs(baskets: int) -> Chunks:
+    """Give each basket 20 of 30,000 equally common items, whose pairs seldom recur."""
+    random = np.random.default_rng(0)
     for chunk in quest.generate(baskets):
-        names = pc.binary_join_element_wise(TEXT_PREFIX, chunk.values.cast(pa.string()), "")
-        yield pa.ListArray.from_arrays(chunk.offsets, names)
+        yield extended(chunk, random.integers(30_000, size=(len(chunk), 20)))
+
+
+def coin_tosses(baskets: int) -> Chunks:
+    """Put each of 40 items in half of the baskets, so that every class is dense and hardly two rows are equal."""
+    random = np.random.default_rng(0)
+    for start in range(0, baskets, quest.CHUNK_BASKETS):
+        held = random.integers(2, size=(min(quest.CHUNK_BASKETS, baskets - start), 40), dtype=bool)
+        offsets = np.concatenate([[0], np.cumsum(held.sum(axis=1))])
+        yield pa.ListArray.from_arrays(offsets.astype(np.int32), held.nonzero()[1].astype(np.int32))
 
 
 def sorted_to_mislead(baskets: int) -> Chunks:
@@ -68,10 +116,13 @@ def with_giants(baskets: int) -> Chunks:
             yield pa.array([np.sort(np.concatenate([usual, rare]))], chunk.type)
 
 
+def long_table(baskets: pa.ListArray) -> pa.Table:
+    return pa.table({"basket": baskets.value_parent_indices(), "item": baskets.values})
+
+
 def write_long(path: Path, chunks: Chunks) -> None:
     """Write one row for each item of each basket, in random order. The shuffle holds the table in memory."""
-    whole = pa.concat_arrays(list(chunks))
-    table = pa.table({"basket": whole.value_parent_indices(), "item": whole.values})
+    table = long_table(pa.concat_arrays(list(chunks)))
     order = np.random.default_rng(0).permutation(len(table))
     with quest.whole_file(path) as unfinished, pq.ParquetWriter(unfinished, table.schema) as writer:
         for start in range(0, len(table), quest.ROW_GROUP_ITEMS):
@@ -99,6 +150,10 @@ DATASETS = {
     "t10-10m-sorted.parquet": Dataset(10 * MILLION, sorted_to_mislead),
     "t10-10m-giants.parquet": Dataset(10 * MILLION, with_giants),
     "t10-100m.parquet": Dataset(100 * MILLION),
+    "chess-20m.parquet": Dataset(20 * MILLION, partial(resampled, "chess.dat", 0.03)),
+    "items-20m.parquet": Dataset(2 * MILLION, with_unique_items),
+    "pairs-100m.parquet": Dataset(620_000, with_scattered_pairs),
+    "dense-20m.parquet": Dataset(20 * MILLION, coin_tosses),
 }
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 import click
 import psutil
@@ -37,6 +37,7 @@ def measure(
     timeout: float | None = None,
     memory_limit: int | None = None,
     stop_file: Path | None = None,
+    stdin: IO[bytes] | None = None,
 ) -> Measurement:
     """Run a command from the top of the checkout, discarding its standard output.
 
@@ -48,7 +49,7 @@ def measure(
     options = {"--timeout": timeout, "--memory-limit": memory_limit, "--stop-file": stop_file}
     flags = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     watcher = [sys.executable, "-m", "tools.measure", *flags, "--", *command]
-    done = subprocess.run(watcher, cwd=CHECKOUT, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(watcher, cwd=CHECKOUT, stdin=stdin, stdout=subprocess.PIPE, check=True)
     return Measurement(**json.loads(done.stdout))
 
 

@@ -155,13 +155,14 @@ def write_parquet(path: Path, chunks: Iterable[pa.ListArray], row_group_items: i
             group = next(groups, None)
 
 
-def write_fimi(path: Path, chunks: Iterable[pa.ListArray]) -> None:
+def write_lines(path: Path, chunks: Iterable[pa.ListArray], separator: str = " ", form: str = "{}") -> None:
+    """Write a line for each basket: `form`, with the items in place of its braces."""
+    before, after = form.split("{}")
     with path.open("wb") as file:
         for chunk in chunks:
-            lines = pc.binary_join(chunk.cast(pa.list_(pa.string())), " ")
-            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-            file.write(text[0].as_buffer())
-            file.write(b"\n")
+            lines = pc.binary_join(chunk.cast(pa.list_(pa.string())), separator)
+            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), f"{after}\n{before}")
+            file.writelines([before.encode(), text[0].as_buffer(), f"{after}\n".encode()])
 
 
 def write(path: str | Path, chunks: Iterable[pa.ListArray], row_group_items: int = ROW_GROUP_ITEMS) -> None:
@@ -171,7 +172,7 @@ def write(path: str | Path, chunks: Iterable[pa.ListArray], row_group_items: int
         if path.suffix == ".parquet":
             write_parquet(partial, chunks, row_group_items)
         else:
-            write_fimi(partial, chunks)
+            write_lines(partial, chunks)
 
 
 @click.command(context_settings={"show_default": True})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from tools.measure import Measurement
 from tools.runner import Outcome, Run, fastest
 from tools.suites import US, Job
 
@@ -17,8 +18,12 @@ def markdown_row(cells: tuple[str, ...]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def heading(suite: str) -> str:
-    return f"\n## {suite}\n\n{markdown_row(COLUMNS)}\n{markdown_row(('---',) * len(COLUMNS))}"
+def heading(title: str, columns: tuple[str, ...] = COLUMNS) -> str:
+    return f"\n## {title}\n\n{markdown_row(columns)}\n{markdown_row(('---',) * len(columns))}"
+
+
+def mebibytes(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"
 
 
 def rival_name(job: Job, ours: Job) -> str:
@@ -30,8 +35,11 @@ def rival_name(job: Job, ours: Job) -> str:
 
 
 def describe(run: Run) -> str:
-    status, seconds = run.measurement.status, run.measurement.seconds
-    memory = f"{run.measurement.peak_bytes / 2**20:,.0f} MiB" + (" in the client" if run.job.cluster else "")
+    return describe_measurement(run.measurement, " in the client" if run.job.cluster else "")
+
+
+def describe_measurement(measurement: Measurement, where: str = "") -> str:
+    status, seconds, memory = measurement.status, measurement.seconds, mebibytes(measurement.peak_bytes) + where
     return {
         "ok": f"{seconds:.2f} s, {memory}",
         "timeout": f"slower than {seconds:.1f} s",
@@ -108,9 +116,9 @@ def save_plot(path: Path, outcomes: list[Outcome]) -> None:
     for side, (label, color) in enumerate(((US, "#0072b2"), ("fastest peer", "#b0b0b0"))):
         positions = [row + 0.4 * side - 0.2 for row in range(len(pairs))]
         seconds = [pair[side].seconds for pair in pairs.values()]
-        mebibytes = [pair[side].peak_bytes / 2**20 for pair in pairs.values()]
+        peaks = [pair[side].peak_bytes / 2**20 for pair in pairs.values()]
         time_axes.bar_label(time_axes.barh(positions, seconds, 0.4, color=color, label=label), fmt="%.1f", padding=2)
-        memory_axes.bar_label(memory_axes.barh(positions, mebibytes, 0.4, color=color), fmt="%.0f", padding=2)
+        memory_axes.bar_label(memory_axes.barh(positions, peaks, 0.4, color=color), fmt="%.0f", padding=2)
     for axes, label in ((time_axes, "Seconds, whole process"), (memory_axes, "Peak resident memory, MiB")):
         axes.set_xlabel(label)
         axes.margins(x=0.12, y=0.02)

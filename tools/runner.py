@@ -15,6 +15,7 @@ from tools.peers import MIN_CONFIDENCE
 from tools.suites import US, Case, Job
 
 MEMORY = "512M"
+ARMINE = (sys.executable, "-m", "armine_stream")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
         request = ["mine", source, "--mincount", str(job.min_count), *datasets.DATASETS[job.data].options]
         request += [] if job.target == "all" else [f"--{job.target}"]
         request += [] if job.strategy == "auto" else ["--strategy", job.strategy]
-    return [sys.executable, "-m", "armine_stream", *request, "--memory", MEMORY, "-o", output, "--quiet"]
+    return [*ARMINE, *request, "--memory", MEMORY, "-o", output, "--quiet"]
 
 
 @dataclass
@@ -145,8 +146,12 @@ class Runner:
                 measurement = measure(command, timeout, stop_file=stop_file)
             if measurement.status != "ok" or job.miner == "floor":
                 return Run(job, measurement)
-            reported = json.loads(stats.read_text()) if stats.exists() else None
-            return Run(job, measurement, digest(output, job.baskets), reported)
+            return Run(job, measurement, digest(output, job.baskets), read_stats(stats))
+
+
+def read_stats(path: Path) -> dict:
+    """What `--stats` wrote, which after a failure or a peer's run is nothing."""
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def read_into_page_cache(path: Path) -> None:
