@@ -140,7 +140,7 @@ def _examine_workers(client: Any, marker: Path) -> None:
         import importlib.util
 
         installed = importlib.util.find_spec("armine_stream")
-        version = installed and importlib.import_module("armine_stream.version").VERSION
+        version = importlib.import_module("armine_stream.version").VERSION if installed else None
         return version, os.path.exists(path) and os.access(os.path.dirname(path), os.W_OK)
 
     for worker, (version, sees_folder) in client.run(examine, str(marker)).items():
