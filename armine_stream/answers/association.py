@@ -134,7 +134,7 @@ class RuleFinder:
             key = (
                 both
                 if self.options.sort == "count"
-                else _sortable(measure(self.options.sort, both, left, right, self.baskets))
+                else _sortable(measure(str(self.options.sort), both, left, right, self.baskets))
             )
             head.insert(0, _matrix(words_of(key, descending=True)))
         antecedents, consequents, end = kept_side(rules), taken_side(rules), np.zeros((len(both), 1), np.uint32)
@@ -194,7 +194,7 @@ def _reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fracti
     """
     ratio, bound = (
         np.prod(above, axis=0, dtype=float) / np.prod(below, axis=0, dtype=float),
-        float(min(threshold, 1 << 99)),
+        float(min(threshold, Fraction(1 << 99))),
     )
     result = ratio >= bound
     near = np.flatnonzero(np.abs(ratio - bound) <= 1e-12 * bound)

@@ -12,6 +12,7 @@ from ..base.lists import DROPPED, Lists
 from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import InputError, ResourceError
 from ..mining.items import Items, affordable, rank
+from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.chunk import Chunk, Source
@@ -37,10 +38,10 @@ class Catalog:
                 numbers[used] = self._seen.encode(keys_of(values.take(to_arrow(used))))
                 codes, counts = numbers[codes], np.pad(counts, (0, self._seen.size - known))
                 np.maximum.at(counts, codes, np.repeat(to_numpy(batch["count"]), np.diff(offsets_of(batch[side]))))
-                if label_column(side) in batch.schema.names:
+                if LABEL_COLUMNS[side] in batch.schema.names:
                     new = np.flatnonzero(codes >= known)
                     firsts = new[np.unique(codes[new], return_index=True)[1]]
-                    self._labels.append(batch[label_column(side)].flatten().take(to_arrow(firsts)))
+                    self._labels.append(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts)))
             if not affordable(job.budget, self._seen.size, self._seen.nbytes // 3):
                 raise ResourceError(
                     "the saved result has more distinct items than the cap has room for; raise --memory"
@@ -68,17 +69,13 @@ class Catalog:
 
     def _list_columns(self) -> Iterator[str]:
         for side in self.sides:
-            yield from (side, label_column(side))
+            yield from (side, LABEL_COLUMNS[side])
 
     def _encode(self, lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
         codes, values = encode(lists.flatten())
         if (codes == DROPPED).any() or not np.diff(offsets_of(lists)).all():
             raise InputError("the saved result has empty lists or items, so it was edited; use it as it was saved")
         return codes, as_text(values, self.item_type) if self._as_text else values
-
-
-def label_column(side: str) -> str:
-    return "labels" if side == "items" else f"{side}_labels"
 
 
 def as_text(values: pa.Array, item_type: pa.DataType) -> pa.Array:

@@ -1,6 +1,7 @@
 """Closed, maximal and generator itemsets, judged by joining a store's itemsets with their subsets one item shorter."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from ..options import Selection
 from ..runtime.job import Job
 from ..runtime.sorting import records_in, write_records
 from ..runtime.tables import Parts
-from .lookup import Lookup, all_positions, itemsets_in, kept_side, splits_of, take_one_more, whole_side
+from .lookup import Lookup, Shard, all_positions, itemsets_in, kept_side, splits_of, take_one_more, whole_side
 
 
 def condensed(job: Job, store: Parts, lookup: Lookup, selection: Selection, baskets: int) -> Parts:
@@ -42,9 +43,13 @@ def _unmet(
     job: Job, lookup: Lookup, queries: Iterable[pa.RecordBatch], key: Callable[..., Lists], same_count: bool
 ) -> Iterator[Lists]:
     """The records that are no query's key; or, with `same_count`, no key of a query with their own count."""
+
+    def find(shard: Shard, batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+        return to_numpy(batch["count"]), shard.find(key(batch))
+
     for shard, batches in lookup.meet(queries, key):
         met = np.zeros(len(shard.counts), bool)
-        for counts, places in job.threads.map(lambda b, s=shard: (to_numpy(b["count"]), s.find(key(b))), batches):
+        for counts, places in job.threads.map(partial(find, shard), batches):
             known = places != DROPPED
             met[places[known][shard.counts[places[known]] == counts[known]] if same_count else places[known]] = True
         for batch in job.scratch.read(shard.parts):

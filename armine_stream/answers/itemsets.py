@@ -57,7 +57,7 @@ class Itemsets:
         return self.items.in_order if self.items else pa.nulls(0, plain_type(self.item_type))
 
     def wanted(self, selection: Selection) -> tuple[Goal, np.ndarray]:
-        """The selection's lengths, and the codes that it requires; an item that is not frequent has one that none has."""
+        """The selection's lengths, and the codes that it requires; an infrequent item gets one that no item has."""
         goal = _goal(selection, self.item_type)
         if self.items is None:
             return goal, np.zeros(0, np.uint32)

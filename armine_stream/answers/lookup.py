@@ -80,7 +80,7 @@ def itemsets_in(job: Job, store: Parts) -> Iterator[tuple[Lists, np.ndarray]]:
             yield records.slice(some).tails(HEADER), counts_of(records.slice(some))
 
 
-# A split is an itemset with its count, a mask of the positions `taken` out of it, and a mask of those that may `follow`.
+# A split is an itemset with its count, a mask of the positions `taken` out of it, and one of those that may `follow`.
 # A store that holds all its subsets cannot hold an itemset of more than 64 items, so one word is enough for each.
 
 

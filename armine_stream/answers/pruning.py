@@ -40,7 +40,7 @@ class _Survivors:
 
     @property
     def nbytes(self) -> int:
-        return self._antecedents.nbytes + self._counts.nbytes + (self._consequents.nbytes if self._counts.size else 0)
+        return self._counts.nbytes and self._counts.nbytes + self._antecedents.nbytes + self._consequents.nbytes
 
     def add(self, rules: pa.RecordBatch) -> None:
         nodes = self._antecedents.add(self._consequents.encode(Spans.of_lists(taken_side(rules))), kept_side(rules))

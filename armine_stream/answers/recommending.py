@@ -81,7 +81,7 @@ class Recommender:
         most = max(1, self._job.budget.block // 128 // max(1, self._top))
         pieces = (piece for split in self._source.splits for piece in split.pieces())
         for chunk in self._job.threads.map(self._decode, pieces):
-            keys = (
+            keys: pa.Array = (
                 to_arrow(to_numpy(chunk.keys).astype(np.int64) + rows_before + 1)
                 if self._source.numbered
                 else chunk.keys
@@ -120,7 +120,7 @@ def by_key(job: Job, rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
     if not parts:
         return
     schema = next(job.scratch.read(parts)).schema
-    settings = {
+    settings: dict[str, Any] = {
         "memory_limit": f"{max(job.budget.pooled // 2 // MIB, 48)}MiB",
         "threads": 1,
         "temp_directory": job.scratch.locate(f"{parts[0].name}.sorting"),

@@ -9,8 +9,8 @@ import pyarrow as pa
 from ..base.arrays import batch_of, list_array, to_arrow, to_numpy
 from ..base.lists import Lists
 from ..mining.store import HEADER, counts_of
+from ..results.columns import LABEL_COLUMNS
 from ..runtime.sorting import records_in
-from .catalog import label_column
 from .measures import measure
 
 RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
@@ -49,10 +49,10 @@ class Renderer:
         )
 
     def _label_fields(self, *sides: str) -> list[tuple[str, pa.DataType]]:
-        return [] if self.labels is None else [(label_column(side), pa.list_(pa.string())) for side in sides]
+        return [] if self.labels is None else [(LABEL_COLUMNS[side], pa.list_(pa.string())) for side in sides]
 
     def _labelled(self, **sides: Lists) -> dict[str, pa.Array]:
-        return {} if self.labels is None else {label_column(s): _named(c, self.labels) for s, c in sides.items()}
+        return {} if self.labels is None else {LABEL_COLUMNS[s]: _named(c, self.labels) for s, c in sides.items()}
 
 
 def _named(lists: Lists, names: pa.Array) -> pa.Array:

@@ -45,6 +45,11 @@ def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
 
 
 @inline
+def signed(word: Any) -> Any:
+    return np.int64(word)
+
+
+@inline
 def popcount(word: int) -> int:
     return _count_ones(word)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .bits import signed
 from .jit import inline, kernel
 from .lists import Lists
 from .views import list_at
@@ -74,7 +75,7 @@ def _radix_sort(lists: Lists, order: np.ndarray, scratch: np.ndarray, pending: n
                 ended += 1
             else:
                 keys[place] = codes[depth]
-                least, most = min(least, np.int64(codes[depth])), max(most, np.int64(codes[depth]))
+                least, most = min(least, signed(codes[depth])), max(most, signed(codes[depth]))
         if ended == len(rows):
             continue
         rows, keys, start = rows[ended:], keys[ended:], start + ended

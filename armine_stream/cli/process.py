@@ -105,6 +105,8 @@ def load_library(clustered: bool) -> ModuleType:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if not clustered:  # Dask may really need them
         sys.meta_path.insert(0, _WithoutPandasAndScipy())
+    else:  # it would log a traceback for each failure that we report in one line
+        os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     gc.disable()
     try:
         return importlib.import_module("armine_stream.api")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ONE, ZERO, bit, lowest_bit, mix, popcount
+from ..base.bits import ONE, ZERO, bit, lowest_bit, mix, popcount, signed
 from ..base.jit import inline, inner, kernel
 from ..base.lists import DROPPED
 from ..base.views import stretch
@@ -35,7 +35,7 @@ def count_both(one: np.ndarray, other: np.ndarray, shifts: np.ndarray) -> int:
     count = ZERO
     for word in range(len(one)):
         count += np.uint64(popcount(one[word] & other[word])) << (shifts[word] & np.uint64(63))
-    return np.int64(count)
+    return signed(count)
 
 
 @inline
@@ -95,7 +95,7 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
     words = shifts = 0
     while heaviest >> shifts:
         next_word[shifts] = words
-        words += (np.int64(waiting[shifts]) + 63) >> 6
+        words += (signed(waiting[shifts]) + 63) >> 6
         waiting[shifts] = 0
         shifts += 1
     if (columns + 2) * words > len(frame):
@@ -106,7 +106,7 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
         while weight:
             shift = lowest_bit(weight)
             weight &= weight - 1
-            queued = np.int64(waiting[np.uint64(shift)])
+            queued = signed(waiting[np.uint64(shift)])
             if not ending:
                 queues[np.uint64(64 * shift + queued)] = row
                 queued += 1

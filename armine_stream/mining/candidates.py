@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, to_numpy
+from ..base.bits import signed
 from ..base.jit import kernel
 from ..base.lists import Lists
 from ..base.views import list_at, nth, stretch
@@ -58,7 +59,7 @@ class _Scratch(NamedTuple):
 class TreeCounts:
     """One task's counts, written as a table whose batches match those of the trees.
 
-    Trees too large for memory stay in their partitions and pass one by one over each buffer of rows, as do their counts.
+    Trees too large for memory stay in their partitions, as do their counts, and pass over each buffer of rows.
     """
 
     def __init__(self, folder: Folder, budget: Budget, trees: Parts, columns: Lists) -> None:
@@ -158,7 +159,7 @@ def counted_trees(folder: Folder, tree: Part, counts: Parts) -> Iterator[tuple[p
 def _count_classes(
     rows: Rows, all_columns: Lists, tree: Tree, state: np.ndarray, scratch: _Scratch, counts: np.ndarray
 ) -> None:
-    """`state` is the root of the current class, the number of its runs that are done, and the words done of the next."""
+    """`state` is the root of the current class, how many of its runs are done, and the words done of the next."""
     node, run, done, work = state[0], state[1], state[2], 0
     while node < len(counts) and work < _WORK_PER_CALL:
         runs, columns = list_at(rows.runs, tree.items[node]), list_at(all_columns, tree.items[node])
@@ -199,7 +200,7 @@ def count_tree(
     """
     shifts, empty_from = nth(frame, words, columns + 1), 1 << 32
     for node in range(len(counts)):
-        length = np.int64(tree.lengths[node])
+        length = signed(tree.lengths[node])
         if length > empty_from:
             continue
         parent = nth(frame, words, columns if length == 2 else columns + length - 1)

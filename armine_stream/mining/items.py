@@ -72,7 +72,7 @@ class Holding:
         for item in self.items:
             code = -1 if item is None else pc.index(chunk.values, item[0]).as_py()
             held &= chunk.baskets.count_where(chunk.baskets.codes == code) > 0
-        skip(LACKING, len(held) - np.count_nonzero(held))
+        skip(LACKING, int(np.count_nonzero(~held)))
         return Chunk(chunk.baskets.take(np.flatnonzero(held)), chunk.values)
 
 

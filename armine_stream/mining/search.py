@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ONE, ZERO, lowest_bit, popcount
+from ..base.bits import ONE, ZERO, lowest_bit, popcount, signed
 from ..base.jit import inline, inner, kernel
 from ..base.lists import Lists
 from ..base.views import list_at, nth, stretch
@@ -119,7 +119,7 @@ def load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> boo
     for other in columns:
         commoner += other < item
     for run in runs:
-        total += np.int64(classes.rows.ends[run] - classes.rows.starts[run])
+        total += signed(classes.rows.ends[run] - classes.rows.starts[run])
     if total:
         key_bits = commoner if kind == CLOSED else len(columns)
         slots, one = cleared_slots(merger, total // width, key_bits), stack.nodes[0, :1]

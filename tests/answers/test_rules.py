@@ -44,7 +44,8 @@ def test_recount(old, new, budget, as_text):
         again, rules_again = arm.recount(itemsets, data), arm.recount(rules, data)
     assert rows(again, "items", "old_count", "count") == [(i, n, oracle.count(new, i)) for i, n in rows(itemsets)]
     assert rows(rules_again) == [
-        (left, right, *(oracle.count(new, side) for side in (left + right, left, right))) for left, right, *_ in rows(rules)
+        (left, right, *(oracle.count(new, side) for side in (left + right, left, right)))
+        for left, right, *_ in rows(rules)
     ]
     assert rows(rules_again, "old_lift") == rows(rules, "lift")
     assert again.stats["scans"] == 1

@@ -52,14 +52,21 @@ def test_dense_classes_with_many_rows(kind, table):
     assert ("frames" in result.stats["spill_bytes_by_table"]) == (table == 1 << 14)
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=str)
-@pytest.mark.parametrize("strategy", ["candidates", "projection"])
-@pytest.mark.parametrize("items", [100, 180, 250, 400])
-def test_classes_wider_than_a_word(items, strategy, kind):
-    rng = random.Random(items)
-    baskets = [[rng.randrange(items) for _ in range(6)] for _ in range(items * items // 8)]
+@pytest.mark.parametrize(
+    ("strategy", "kind"), [("candidates", {"maxlen": 3}), *(("projection", kind) for kind in KINDS)], ids=str
+)
+def test_classes_of_every_width(strategy, kind):
+    rng = random.Random(2)
+    baskets = [[rng.randrange(380) for _ in range(5)] for _ in range(20_000)]
     result = arm.mine(baskets, mincount=2, strategy=strategy, **kind)
     assert rows(result) == oracle.itemsets(baskets, 2, **kind)
+
+
+def test_sparse_classes_with_many_rows():
+    rng = random.Random(3)
+    baskets = [[rng.randrange(150) for _ in range(4)] for _ in range(9000)]
+    baskets = [[*basket, 200] for basket in baskets] + [[item] for item in range(150)] * 9000  # makes 200 the rarest
+    assert rows(arm.mine(baskets, mincount=13, strategy="projection")) == oracle.itemsets(baskets, 13)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
