@@ -1,5 +1,6 @@
 """`recommend`: for each basket, the first items in the rules' order that a rule offers and the basket lacks."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from .catalog import Catalog
 from .trie import Trie
 
 _OFFERED = (("item", "consequent"), ("label", "consequent_labels"))
+_BLOCKS_AT_ONCE = 8
+_ROW_BYTES = 200  # of a recommendation with its rule, roughly
 _NONE = np.iinfo(np.int64).max
 
 
@@ -29,6 +32,19 @@ class _Offers(NamedTuple):
     first: int  # the number of this segment's first offer
 
 
+class _Block(NamedTuple):
+    baskets: Lists
+    keys: pa.Array
+    best: np.ndarray
+    found: list[pa.RecordBatch]
+
+    def rows(self) -> pa.RecordBatch:
+        rows = concat(self.found)
+        if len(self.found) > 1:
+            rows = rows.take(to_arrow(np.lexsort((to_numpy(rows["rank"]), to_numpy(rows["row"])))))
+        return rows.set_column(0, "basket", self.keys.take(rows["row"]))
+
+
 class _Segment:
     """As many consecutive rules as fit in memory."""
 
@@ -36,13 +52,16 @@ class _Segment:
         from_root = np.zeros(rules.num_rows, np.uint32)
         consequents, self._rules, self._trie = catalog.ranked(rules["consequent"]), rules, Trie()
         nodes = self._trie.add(from_root, catalog.ranked(rules["antecedent"]).sorted())
+        self.rules = rules.num_rows
         self._rule_of = np.repeat(np.arange(rules.num_rows), consequents.lengths)
         self.offers = _Offers(group(nodes[self._rule_of], self._trie.nodes), consequents.codes, first)
 
-    def improve(self, baskets: Lists, best: np.ndarray) -> pa.RecordBatch:
-        """Fills free places in `best`, and returns a row for each. Earlier segments' offers are never displaced."""
-        for rows, nodes in self._trie.inside(np.zeros(baskets.rows, np.uint32), baskets):
-            _consider(baskets, rows, nodes, self.offers, best)
+    def improve(self, block: _Block) -> None:
+        """Fills free places, and adds a row for each. Earlier segments' offers are never displaced."""
+        best = block.best
+        unfilled = np.flatnonzero(best[:, -1, 0] == _NONE).astype(np.uint32)
+        for rows, nodes in self._trie.inside(np.zeros_like(unfilled), block.baskets.take(unfilled)):
+            _consider(block.baskets, unfilled[rows], nodes, self.offers, best)
         row, place = np.nonzero((best[:, :, 0] >= self.offers.first) & (best[:, :, 0] != _NONE))
         offers = best[row, place, 0] - self.offers.first
         columns = {"row": to_arrow(row), "rank": to_arrow(place + 1)}
@@ -50,7 +69,9 @@ class _Segment:
             if side in self._rules.schema.names:
                 columns[name] = self._rules[side].flatten().take(to_arrow(offers))
         rules = self._rules.take(to_arrow(self._rule_of[offers]))
-        return pa.RecordBatch.from_arrays([*columns.values(), *rules.columns], [*columns, *rules.schema.names])
+        block.found.append(
+            pa.RecordBatch.from_arrays([*columns.values(), *rules.columns], [*columns, *rules.schema.names])
+        )
 
 
 class Recommender:
@@ -58,9 +79,7 @@ class Recommender:
         self._job, self._saved, self._catalog = job, saved, Catalog(job, saved, source.item_type)
         self._source = self._catalog.matching(source)
         self._top = min(top, len(self._catalog.items or ()))
-        segments = self._segments()
-        self._held = [segment for segment in (next(segments, None),) if segment]
-        self._whole = next(segments, None) is None
+        self._held = [each for each in itertools.islice(self._segments(), 1) if each.rules == saved.rows]
         self.baskets = 0
         self._key_type = pa.int64()
 
@@ -73,12 +92,17 @@ class Recommender:
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """In the order of the source's baskets; `basket` is a key, or a row number from 1."""
-        return self._job.threads.map(self._recommend, self._blocks())
+        blocks = self._blocks()
+        while blocks_at_once := list(itertools.islice(blocks, _BLOCKS_AT_ONCE)):
+            for segment in self._held or self._segments():
+                list(self._job.threads.map(segment.improve, blocks_at_once))
+                del segment
+            yield from map(_Block.rows, blocks_at_once)
 
-    def _blocks(self) -> Iterator[tuple[Lists, pa.Array]]:
-        """Ranked baskets and their keys, few enough at a time that their recommendations fit in memory."""
+    def _blocks(self) -> Iterator[_Block]:
+        """Few enough baskets at a time that the recommendations of several blocks fit in a quarter of the memory."""
         rows_before, items = 0, self._catalog.items
-        most = max(1, self._job.budget.block // 128 // max(1, self._top))
+        most = max(1, self._job.budget.pooled // 4 // _BLOCKS_AT_ONCE // _ROW_BYTES // max(1, self._top))
         pieces = (piece for split in self._source.splits for piece in split.pieces())
         for chunk in self._job.threads.map(self._decode, pieces):
             keys: pa.Array = (
@@ -88,28 +112,22 @@ class Recommender:
             )
             rows_before, self.baskets, self._key_type = rows_before + chunk.rows, self.baskets + len(keys), keys.type
             if items is not None:
-                baskets = items.ranked(chunk)
+                baskets = items.ranked(chunk).sorted()
                 for some in runs(np.ones(baskets.rows, np.int64), most):
-                    yield baskets.slice(some), keys[some]
+                    yield _Block(
+                        baskets.slice(some), keys[some], np.full((some.stop - some.start, self._top, 2), _NONE), []
+                    )
 
     def _decode(self, piece: Callable[[], Any]) -> Chunk:
         return self._source.convert(piece())
 
-    def _recommend(self, block: tuple[Lists, pa.Array]) -> pa.RecordBatch:
-        baskets, keys = block[0].sorted(), block[1]
-        best = np.full((baskets.rows, self._top, 2), _NONE)
-        found = [segment.improve(baskets, best) for segment in (self._held if self._whole else self._segments())]
-        rows = concat(found)
-        if len(found) > 1:
-            rows = rows.take(to_arrow(np.lexsort((to_numpy(rows["rank"]), to_numpy(rows["row"])))))
-        return rows.set_column(0, "basket", keys.take(rows["row"]))
-
     def _segments(self) -> Iterator[_Segment]:
         first = 0
-        for rules in rebatch(self._saved.batches(), self._job.budget.table // 6):
+        for rules in rebatch(self._saved.batches(), self._job.budget.pooled // 4):
             segment = _Segment(rules, self._catalog, first)
             first += len(segment.offers.items)
             yield segment
+            del segment, rules
 
 
 def by_key(job: Job, rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

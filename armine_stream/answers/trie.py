@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..base.bits import ZERO, bit
 from ..base.jit import kernel
 from ..base.lists import DROPPED, Lists
 from ..base.views import list_at
@@ -18,6 +19,7 @@ class Trie:
 
     def __init__(self) -> None:
         self._edges = Vocabulary()
+        self._below = np.zeros(0, np.uint64)  # by node, bit `item % 64` for each child: spares most look-ups
 
     @property
     def nodes(self) -> int:
@@ -25,7 +27,7 @@ class Trie:
 
     @property
     def nbytes(self) -> int:
-        return self._edges.nbytes
+        return self._edges.nbytes + self._below.nbytes
 
     def add(self, roots: np.ndarray, itemsets: Lists) -> np.ndarray:
         """Inserts ascending, non-empty lists, and returns the node of each."""
@@ -33,7 +35,12 @@ class Trie:
         for depth in range(int(lengths.max(initial=0))):
             rows = rows[lengths[rows] > depth]
             items = itemsets.codes[itemsets.offsets[rows] + depth]
-            nodes[rows] = self._edges.encode(nodes[rows].astype(np.uint64) << 32 | items)
+            parents = nodes[rows]
+            nodes[rows] = self._edges.encode(parents.astype(np.uint64) << 32 | items)
+            if self.nodes > len(self._below):
+                self._below = np.pad(self._below, (0, self.nodes))
+            if depth:
+                np.bitwise_or.at(self._below, parents, np.uint64(1) << (items & 63))
         return nodes
 
     def inside(self, roots: np.ndarray, sets: Lists) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -42,12 +49,20 @@ class Trie:
         stack, state = np.empty((int(sets.lengths.max(initial=0)) + 1, 2), np.int64), np.array([0, -1])
         while state[0] < sets.rows:
             checkpoint()
-            found = _walk(self._edges.table, ~roots, sets, state, stack, pairs)
+            found = _walk(self._edges.table, self._below, ~roots, sets, state, stack, pairs)
             yield pairs[0, :found], pairs[1, :found]
 
 
 @kernel
-def _walk(edges: Table, roots: np.ndarray, sets: Lists, state: np.ndarray, stack: np.ndarray, pairs: np.ndarray) -> int:
+def _walk(
+    edges: Table,
+    below: np.ndarray,
+    roots: np.ndarray,
+    sets: Lists,
+    state: np.ndarray,
+    stack: np.ndarray,
+    pairs: np.ndarray,
+) -> int:
     """`state` is the row and the depth reached in it; the stack holds a node and the next position to try below it."""
     row, depth, found = state[0], state[1], 0
     while row < len(roots) and found < pairs.shape[1]:
@@ -55,8 +70,10 @@ def _walk(edges: Table, roots: np.ndarray, sets: Lists, state: np.ndarray, stack
         if depth < 0:
             depth, stack[0, 0], stack[0, 1] = 0, roots[row], 0
         parent, child, place = np.uint64(stack[depth, 0]) << np.uint64(32), DROPPED, stack[depth, 1]
-        while place < len(items) and child == DROPPED:
-            child = edges.slots[slot_of_number(edges, parent | items[place])]
+        children = below[stack[depth, 0]] if depth else ~ZERO
+        while children and place < len(items) and child == DROPPED:
+            if children & bit(items[place]):
+                child = edges.slots[slot_of_number(edges, parent | items[place])]
             place += 1
         if child == DROPPED:
             depth -= 1
