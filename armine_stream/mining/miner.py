@@ -20,7 +20,7 @@ from . import top
 from .candidates import TreeCounts
 from .finishing import finish_candidates, finish_projection
 from .items import LACKING, Holding, Items, frequent_items, keep_frequent, scan, scan_items
-from .pairs import count_pairs, split_pairs
+from .pairs import count_pairs, likely_bytes, split_pairs
 from .plan import Plan, make_plan
 from .projection import RowFiler
 from .rows import RowBuffer, Rows, joined
@@ -116,8 +116,10 @@ class _Run:
         """L2. Under `--top`, what it shows raises the floor."""
         job, items, goal = self.job, self.items, self.mined.goal
         lengths = {int(name.split()[1]): n for name, n in self.totals.items() if name.startswith("length ")}
-        most = min(len(items) ** 2, sum(length * length * baskets for length, baskets in lengths.items())) // 2
-        partitions = partitions_for(4 * most, job.budget.partition, 2 * job.workers.count)
+        occurring = sum(length * length * baskets for length, baskets in lengths.items()) // 2
+        partitions = partitions_for(
+            likely_bytes(job.budget, len(items), occurring), job.budget.partition, 2 * job.workers.count
+        )
         trees = job.workdir.step(self._step("probes"), lambda: top.probe_trees(job, items, probes))["probes"]
         second = self._scan(2, "pairs", trees, count_pairs, job.folder, job.budget, items, partitions, trees)
         least = self.floor.count_for(2)

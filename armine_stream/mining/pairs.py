@@ -34,6 +34,15 @@ def split_pairs(pairs: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return halves[1::2], halves[::2]
 
 
+def likely_bytes(budget: Budget, items: int, occurrences: int) -> int:
+    """A guess at the size of C2. The triangle writes a pair once, and a large one is mostly empty."""
+    return 4 * min(items * items // 2, occurrences) if _triangle_fits(budget, items) else 16 * occurrences
+
+
+def _triangle_fits(budget: Budget, items: int) -> bool:
+    return items * items // 2 <= budget.table * 2 // 3
+
+
 def count_pairs(
     chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, partitions: int, trees: Parts
 ) -> Outcome:
@@ -58,7 +67,7 @@ class _PairCounter:
 
     def __init__(self, folder: Folder, budget: Budget, items: int, partitions: int) -> None:
         self._items, self._chunk = items, budget.chunk
-        whole = items * items // 2 <= budget.table * 2 // 3
+        whole = _triangle_fits(budget, items)
         self._dense = items if whole else math.isqrt(budget.table * 2 // 3)
         self._row_starts = _triangle(np.arange(self._dense + 1, dtype=np.uint64))
         self._cells = np.zeros(self._row_starts[-1], np.uint8)

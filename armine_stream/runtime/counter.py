@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, to_numpy
+from ..base.arrays import batch_of, concat, to_numpy
 from ..base.jit import kernel
 from ..base.vocabulary import Vocabulary, keys_of, partition_of
 from .budget import Budget
@@ -21,11 +21,22 @@ class SpillingCounter:
         self._writer = folder.writer(table)
         self._partition = partition
         self._limit, self._block = limit, block
-        self._held = _Sums()
+        self._held, self._added = _Sums(), 0
+        self._unsummed: list[pa.RecordBatch] = []
+        self._to_pass = 0  # rows that are to go to disk without being summed
 
     def add(self, values: pa.Array, counts: np.ndarray) -> None:
+        if self._to_pass > 0:
+            self._to_pass -= len(values)
+            self._unsummed.append(batch_of(value=pa.concat_arrays([values]), count=counts.astype(np.int64)))
+            if self._to_pass <= 0 or sum(batch.nbytes for batch in self._unsummed) >= self._block:
+                self._spill()
+            return
         self._held.add(values, counts)
+        self._added += len(values)
         if 3 * self._held.nbytes > self._limit:  # when it next grows, the old table and its double coexist
+            if 5 * self._held.size > 4 * self._added:  # values hardly recur, so spare the hashing for a while
+                self._to_pass = 16 * self._added
             self._spill()
 
     def add_distinct(self, values: pa.Array, counts: np.ndarray) -> None:
@@ -41,7 +52,10 @@ class SpillingCounter:
         return self._writer.close()
 
     def _spill(self) -> None:
-        held, self._held = self._held, _Sums()
+        if self._unsummed:
+            batch, self._unsummed = concat(self._unsummed), []
+            self._writer.scatter(batch, self._partition(batch["value"]))
+        held, self._held, self._added = self._held, _Sums(), 0
         if held.kind is not None:
             self.add_distinct(*held.totals())
 
@@ -64,6 +78,10 @@ class _Sums:
         self.kind: pa.DataType | None = None
         self._vocabulary = Vocabulary(capacity)
         self._counts = np.zeros(capacity, np.int64)
+
+    @property
+    def size(self) -> int:
+        return self._vocabulary.size
 
     @property
     def nbytes(self) -> int:
