@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from .answers import itemsets
+from .answers.catalog import respelled, saved_item_type
 from .answers.rendering import RULE_COUNTS, Renderer, compared
+from .base.arrays import to_numpy
 from .errors import InputError, UsageError
 from .options import (
     DEFAULT_MEASURES,
@@ -84,13 +87,22 @@ def rules(inputs: Any, **options: Any) -> Result:
             found = itemsets.complete(job, source, threshold, selection, resources.strategy)
             about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, rule_options)
         about["filters"]["minconf"] = float(rule_options.minconf)
+        rule_options = replace(
+            rule_options,
+            antecedent=respelled(rule_options.antecedent, found.item_type),
+            consequent=respelled(rule_options.consequent, found.item_type),
+        )
         finder = RuleFinder(job, found.baskets, found.names, rule_options, selection, *found.wanted(selection))
         renderer = Renderer(found.values, found.labels, found.baskets, rule_options.columns)
         blocks = finder.find(found.store)
         result = Result.collect(
             job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, _paths(resources, inputs)
         )
-        return _finished(job, result, found.stats, found.notes + ([] if len(result) else [found.why_empty("rule")]))
+        stats = {"layout": "saved itemsets"} if saved else found.stats
+        notes = found.notes + ([] if len(result) else [found.why_empty("rule")])
+        if not len(result) and found.label and (rule_options.antecedent or rule_options.consequent):
+            notes.append("--antecedent and --consequent match items, not their labels.")
+        return _finished(job, result, stats, notes)
 
 
 def recount(saved: Any, inputs: Any, **options: Any) -> Result:
@@ -113,9 +125,10 @@ def recount(saved: Any, inputs: Any, **options: Any) -> Result:
         about["old_baskets"] = old.about["baskets"]
         schema, protected = render(_empty(counted)).schema, _paths(resources, inputs, saved)
         result = Result.collect(job, "recount", blocks, render, schema, about, protected)
-        return _finished(
-            job, result, _skipped(source, outcome.totals), [] if len(result) else ["The saved result is empty."]
-        )
+        notes = [] if len(result) else ["The saved result is empty."]
+        if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
+            notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
+        return _finished(job, result, _skipped(source, outcome.totals), notes)
 
 
 def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: int | None = 5, **options: Any) -> Result:
@@ -133,13 +146,14 @@ def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: in
         raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
     saved = _required(rules, resources, ("rules",))
     with start(resources, needs_sql(reading) or reading.layout == "long") as job:
-        baskets = [list(wanted.contains)] if wanted.contains else inputs
+        baskets = [respelled(wanted.contains, saved_item_type(saved))] if wanted.contains else inputs
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
         recommender = Recommender(job, saved, source, wanted.top or 1)
         job.scans += 1
         with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as skipped:
             blocks = recommender.rows() if source.numbered else by_key(job, recommender.rows())
-            about = _about(baskets, source.layout, 0, saved.about["min_count"], reading)
+            layout = "the items given" if wanted.contains else source.layout
+            about = _about(baskets, layout, 0, saved.about["min_count"], reading)
             protected = _paths(resources, baskets, rules)
             result = Result.collect(
                 job, "recommendations", blocks, lambda batch: batch, pa.schema([]), about, protected

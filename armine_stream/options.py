@@ -52,7 +52,7 @@ class _Options:
         for name in names:
             value = getattr(self, name)
             several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-            setattr(self, name, tuple(dict.fromkeys(map(str, value if several else [value]))))
+            setattr(self, name, tuple(dict.fromkeys(_text(each, name) for each in (value if several else [value]))))
 
     def _choice(self, name: str, choices: tuple[str, ...]) -> None:
         value = getattr(self, name)
@@ -212,6 +212,13 @@ class Resources(_Options):
                 raise UsageError("--workdir must be a folder on a local or mounted disk, not a URL")
         if self.scheduler is not None and not self.workdir:
             raise UsageError("--scheduler needs a --workdir that this machine and every worker can reach")
+
+
+def _text(value: Any, name: str) -> str:
+    try:
+        return value.decode() if isinstance(value, bytes) else str(value)
+    except UnicodeDecodeError:
+        raise UsageError(f"{flag(name)} can name only bytes that are UTF-8 text, not {value!r}") from None
 
 
 def _exact(value: Any, name: str) -> Fraction:

@@ -133,3 +133,8 @@ def test_a_signal_ends_the_run_and_cleans_up(number, status, tmp_path):
         assert (process.wait(30), process.stderr.read()) == (status, b"")
     assert time.monotonic() - sent < 3
     assert not os.listdir()
+
+
+def test_a_recount_claims_no_threshold():
+    assert "minimum count" in run(*MINE, "-o", "itemsets.parquet").stderr
+    assert "minimum count" not in run("recount", "itemsets.parquet", GROCERIES).stderr

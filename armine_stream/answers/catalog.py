@@ -1,6 +1,6 @@
 """The items of a saved result, ranked like those of a mining run, so that its lists can be turned back into codes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.chunk import Chunk, Source
-from ..sources.values import encode, item_type_of, plain, plain_type, restore
+from ..sources.values import encode, item_type_of, parse_items, plain, plain_type, restore
 
 
 class Catalog:
@@ -24,7 +24,7 @@ class Catalog:
 
     def __init__(self, job: Job, saved: Saved, other_type: pa.DataType | None = None) -> None:
         self.sides = ["antecedent", "consequent"] if saved.kind == "rules" else ["items"]
-        self.item_type = item_type_of(saved.schema.field(self.sides[0]).type.value_type, "the saved result")
+        self.item_type = saved_item_type(saved)
         self._as_text = (
             other_type is not None and other_type != self.item_type and not _signed(self.item_type, other_type)
         )
@@ -76,6 +76,17 @@ class Catalog:
         if (codes == DROPPED).any() or not np.diff(offsets_of(lists)).all():
             raise InputError("the saved result has empty lists or items, so it was edited; use it as it was saved")
         return codes, as_text(values, self.item_type) if self._as_text else values
+
+
+def saved_item_type(saved: Saved) -> pa.DataType:
+    lists = saved.schema.field("antecedent" if saved.kind == "rules" else "items")
+    return item_type_of(lists.type.value_type, "the saved result")
+
+
+def respelled(texts: Sequence[str], item_type: pa.DataType) -> tuple[str, ...]:
+    """Typed-in items as `as_text` spells them, so that `10.0` finds the float 10. Other texts stay as they are."""
+    values = zip(texts, parse_items(texts, item_type), strict=True)
+    return tuple(text if value is None else as_text(value, item_type)[0].as_py() for text, value in values)
 
 
 def as_text(values: pa.Array, item_type: pa.DataType) -> pa.Array:

@@ -1,7 +1,6 @@
 """What one scan says about the data: its baskets, its items, what may spoil a run, and a threshold to try."""
 
 import math
-import shlex
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
 from ..mining.items import scan_items
 from ..options import Threshold
-from ..results.display import counted
+from ..results.display import counted, shell_line
 from ..results.profile import Profile
 from ..results.text import as_text
 from ..runtime.counter import merged
@@ -82,7 +81,7 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
             *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
         ],
         minsup=minsup,
-        command=shlex.join(["armine-stream", "mine", *typed_command, "--minsup", minsup]),
+        command=shell_line(["armine-stream", "mine", *typed_command, "--minsup", minsup]),
         stats=job.stats() | understood,
     )
 
@@ -151,7 +150,7 @@ def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str
         (placeholders, "Perhaps a placeholder for no item"),
     ):
         if names := [item["item"] for item in items[:_SHOWN]]:
-            flags = shlex.join(word for name in names for word in ("--exclude", name))
+            flags = shell_line(word for name in names for word in ("--exclude", name))
             more = " and more" if len(items) > _SHOWN else ""
             warnings.append(f"{fault}: {', '.join(names)}{more}. To mine without, add {flags}")
     return warnings

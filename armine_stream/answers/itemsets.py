@@ -68,7 +68,10 @@ class Itemsets:
         if not self.baskets:
             return "The input has no baskets."
         if self.items is None:
-            return f"No wanted item is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold."
+            return (
+                f"No wanted item is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold, and"
+                " check the spelling of any --contains."
+            )
         also = ", --minconf" if noun == "rule" else ""
         return f"Some items are frequent, but no {noun} meets the threshold{also} and the filters; try looser ones."
 

@@ -166,20 +166,20 @@ def _run(
             outcome += f" written to {redact(output)}"
         elif on_screen and format is None and len(result) > _TERMINAL_ROWS:
             outcome += "; add -o FILE to keep them all"
-        say(*_summary(result.stats), f"{outcome}.")
+        say(*_summary(kind, result.stats), f"{outcome}.")
 
 
 def _json(value: Any) -> bytes:
     return (json.dumps(value, indent=2, default=str) + "\n").encode()
 
 
-def _summary(stats: dict[str, Any]) -> list[str]:
+def _summary(kind: str, stats: dict[str, Any]) -> list[str]:
     figures = [
         counted(stats[key], noun)
         for key, noun in (("baskets", "basket"), ("distinct_items", "distinct item"))
         if stats.get(key) is not None
     ]
-    if stats.get("min_count"):
+    if stats.get("min_count") and kind in ("itemsets", "rules"):  # the others apply no threshold
         figures.append(f"minimum count {stats['min_count']:,}")
     figures.append(counted(stats.get("scans", 0), "scan"))
     return [

@@ -2,8 +2,9 @@
 
 import html
 import re
+import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # Control codes, and the marks that would break the line or reverse the direction of the text around an item.
@@ -28,6 +29,13 @@ def counted(number: int, noun: str) -> str:
     ('1 basket', '1,200 baskets')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """As `shlex.join`, except that SQL with quoted text stays readable where double quotes are as safe."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in words
+    )
 
 
 def text_table(columns: Sequence[Column], width: int, spare: Sequence[str] = ()) -> list[str]:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from ..options import flag
 from .columns import LABEL_COLUMNS, map_items
-from .display import Column, counted
+from .display import Column, counted, shell_line
 from .text import as_text
 
 # What a narrow terminal does without, the least missed first.
@@ -38,7 +38,7 @@ def shown_columns(first: pa.Table) -> list[Column]:
 def facts(about: dict[str, Any]) -> list[tuple[str, str]]:
     """What was mined and how, as (label, text) pairs."""
     filters = " ".join(
-        flag(name) if value is True else f"{flag(name)} {value}"
+        flag(name) if value is True else shell_line([flag(name), str(value)])
         for name, values in about["filters"].items()
         for value in (values if isinstance(values, list | tuple) else [values])
     )

@@ -19,6 +19,7 @@ _ID_NAME = re.compile(
     r"|[a-z](ID|Id|No)$"
 )
 _ITEM_NAME = re.compile(r"item|product|sku|stock|article|description", re.IGNORECASE)
+_ITEMSET_COLUMNS = {"items", "length", "count", "support"}
 
 
 class Ambiguous(InputError):
@@ -42,6 +43,11 @@ def choose_layout(header: Header, reading: Reading) -> Layout:
     types = [stored_type(header.type_of(name)) for name in names]
     if not names:
         raise InputError(f"{header.origin} has no column left to take items from; its columns: {listed(header.names)}")
+    if not reading.layout and _ITEMSET_COLUMNS.issubset(names):
+        raise InputError(
+            f"{header.origin} holds mined itemsets, not baskets; `rules` takes them as `mine` returned them or saved"
+            " them as Parquet, and --column items would read each as a basket"
+        )
     index = [name or "the unnamed first column" for name in header.index]
     note = f", ignoring the row index ({', '.join(index)})" if index else ""
     if reading.layout == "table":

@@ -76,6 +76,8 @@ def open_text(file: File, request: Request) -> Input | None:
         return None
     if re.search(r"^\s*@relation\s", "\n".join(lines[:_SAMPLE_LINES]), re.IGNORECASE | re.MULTILINE):
         raise foreign(file, "an ARFF file")
+    if first in ("[", "{") and not reading.sep:
+        raise foreign(file, "one JSON document over several lines")
     if not reading.sep and (file.suffix in (".jsonl", ".ndjson", ".json") or _are_lists(lines)):
         from .jsonl import open_jsonl
 
@@ -118,7 +120,7 @@ def foreign(file: File, what: str) -> InputError:
 def _are_lists(lines: list[str]) -> bool:
     """Whether the lines are JSON or the like, and not items that happen to be in brackets."""
     filled = [line.strip() for line in lines[:FEW_LINES] if line.strip()]
-    whole = r"\[[^]]*\]|\{[^}]*\}|\(.*'.*\)|[{([]\s*[\"'{[].*|[{[]"
+    whole = r"\[[^]]*\]|\{[^}]*\}|\(.*'.*\)|[{([]\s*[\"'{[].*"
     return bool(filled) and bool(re.fullmatch(whole, filled[0]))
 
 

@@ -116,6 +116,7 @@ GAPPY = "".join(f"{row // 3},s{row % 7},{'gift' * (row % 2)}\n" for row in range
         ("in.jsonl", '{"i":[1]}\n{"i":[2}\n', {}, "line 2 "),
         ("in.txt", "1 2 -1 3 -1 -2\n", {}, "sequence"),
         ("in.txt", "1 2:9:4 5\n", {"sep": "space"}, "utility"),
+        ("in.jsonl", '[\n  [\n    "a",\n    "b"\n  ]\n]\n', {}, "one JSON document"),
         ("in.arff", "% c\n@RELATION x\n@data\n", {}, "ARFF"),
         ("in.xlsx", b"PK\x03\x04", {}, "xlsx"),
         ("in.dat.gz", gzip.compress(b"1 2\n" * 1000)[:-12], {}, "in.dat.gz"),

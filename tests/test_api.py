@@ -1,0 +1,66 @@
+"""The library as a user meets it: results passed on, items named as Python values, and what a run says of itself."""
+
+import datetime
+import shlex
+
+import pyarrow as pa
+import pytest
+
+import armine_stream as arm
+from armine_stream.results.preview import facts
+
+BASKETS = [["a", "b"], ["a", "b", "c"], ["a"]]
+
+
+@pytest.mark.parametrize("form", ["result", "table", "csv", "jsonl"])
+def test_itemsets_in_any_form_are_not_taken_for_baskets(form, tmp_path):
+    itemsets = arm.mine(BASKETS, mincount=1)
+    given = {"result": itemsets, "table": itemsets.to_arrow()}.get(form, tmp_path / f"itemsets.{form}")
+    if form in ("csv", "jsonl"):
+        itemsets.write(given)
+    with pytest.raises(arm.InputError, match="mined itemsets, not baskets"):
+        arm.mine(given, mincount=1)
+    assert arm.mine(given, mincount=1, column="items").stats["baskets"] == len(itemsets)
+
+
+@pytest.mark.parametrize(
+    ("held", "offered"),
+    [(1.0, 10.0), (True, False), (b"a", b"b"), (datetime.datetime(2020, 1, 2, 3), datetime.datetime(2020, 1, 3))],
+)
+def test_typed_items_are_named_by_their_python_values(held, offered):
+    baskets = pa.array([[held, offered], [held]])
+    assert arm.mine(baskets, mincount=1, exclude=held).to_arrow()["items"].to_pylist() == [[offered]]
+    rules = arm.rules(baskets, mincount=1, antecedent=held, consequent=offered)
+    assert rules.to_arrow()["consequent"].to_pylist() == [[offered]]
+    assert arm.recommend(rules, with_items=[held]).to_arrow()["item"].to_pylist() == [offered]
+
+
+def test_bytes_that_are_no_text_cannot_be_named():
+    with pytest.raises(arm.UsageError, match="--exclude"):
+        arm.mine([[b"\xff"]], mincount=1, exclude=b"\xff")
+
+
+def test_a_run_names_what_it_read_itself():
+    rules = arm.rules(arm.mine(BASKETS, mincount=1))
+    assert rules.stats["layout"] == "saved itemsets"
+    assert arm.recommend(rules, with_items="a").stats["layout"] == "the items given"
+
+
+@pytest.mark.parametrize(("where", "shown"), [("sku <> 'b'", "\"sku <> 'b'\""), ("sku <> '$b'", "'sku <> '")])
+def test_options_are_shown_as_a_shell_takes_them(where, shown):
+    table, reading = pa.table({"id": [1], "sku": ["a"]}), {"basket": "id", "item": "sku", "where": where}
+    filters = dict(facts(arm.mine(table, mincount=1, **reading).about))["Filters"]
+    for line in (filters, arm.inspect(table, **reading).to_dict()["command"]):
+        assert where in shlex.split(line) and f"--where {shown}" in line
+
+
+def test_a_recount_on_other_items_says_so():
+    itemsets = arm.mine(BASKETS, mincount=1)
+    assert "fell to 0" in arm.recount(itemsets, [["x"]]).stats["notes"][0]
+    assert not arm.recount(itemsets, [["c"]]).stats["notes"]
+
+
+def test_a_pattern_meant_for_labels_is_explained():
+    table = pa.table({"id": [1, 1], "sku": ["a", "b"], "name": ["tea", "milk"]})
+    rules = arm.rules(table, basket="id", item="sku", label="name", mincount=1, consequent="tea")
+    assert not len(rules) and "not their labels" in rules.stats["notes"][-1]
