@@ -12,7 +12,7 @@ from ..base.arrays import to_numpy
 from ..errors import InputError, UsageError
 from ..mining.items import Items
 from ..mining.miner import Mined, mine_itemsets
-from ..mining.store import ALL, CLOSED, GENERATORS, MAXIMAL, UNBOUNDED, Floor, Goal, StoreWriter, required_ranks
+from ..mining.store import ALL, CLOSED, GENERATORS, MAXIMAL, UNBOUNDED, Best, Floor, Goal, StoreWriter, required_ranks
 from ..options import MAX_RESULTS, Selection, Threshold, flag
 from ..results.saved import Saved
 from ..runtime.job import Job
@@ -26,6 +26,7 @@ from .lookup import Lookup
 
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
 _REMEDY_FOR_SUBSETS = "they are needed on the way, so raise the threshold, set --maxlen, or raise --max-results"
+_REMEDY_FOR_TOP = "they tie with the first, or are needed to judge them, so lower --minlen or raise --max-results"
 
 
 @dataclass
@@ -85,7 +86,7 @@ def selected(job: Job, source: Source, threshold: Threshold, selection: Selectio
     elif selection.condensed:
         goal = replace(wanted, kind=MAXIMAL if selection.maximal else CLOSED, top=None)
     if selection.top:
-        goal = replace(goal, limit=max(goal.limit, MAX_RESULTS))
+        goal = replace(goal, limit=max(goal.limit, MAX_RESULTS), remedy=_REMEDY_FOR_TOP)
     mined = mine_itemsets(job, source, threshold, goal, strategy)
     found = _found(mined, source)
     if selection.condensed and mined.goal.kind < CLOSED and found.store:
@@ -130,7 +131,9 @@ def reloaded(job: Job, saved: Saved, threshold: Threshold, selection: Selection)
         notes.append(f"The itemsets were mined with --maxlen {maxlen}, so no rule has more items.")
     catalog, store = Catalog(job, saved), []
     if catalog.items:
-        writer = StoreWriter(job.scratch, catalog.items, Goal(maxlen=_longest_needed(selection)), Floor(min_count))
+        writer = StoreWriter(
+            job.scratch, catalog.items, Goal(maxlen=_longest_needed(selection)), Best(None, Floor(min_count))
+        )
         for batch in saved.batches(["items", "count"]):
             writer.add(catalog.ranked(batch["items"]), to_numpy(batch["count"]))
         store = writer.close()["itemsets"]

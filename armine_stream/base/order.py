@@ -5,7 +5,7 @@ import numpy as np
 from .bits import signed
 from .jit import inline, kernel
 from .lists import Lists
-from .views import list_at
+from .views import list_at, stretch
 
 _RADIX = 2048
 _SHORT = 12
@@ -56,7 +56,7 @@ def _radix_sort(lists: Lists, order: np.ndarray, scratch: np.ndarray, pending: n
     while top:
         top -= 1
         start, end, depth = np.int64(pending[top, 0]), np.int64(pending[top, 1]), np.int64(pending[top, 2])
-        rows, keys, moved = order[start:end], scratch[0, start:end], scratch[1, start:end]
+        rows, keys, moved = stretch(order, start, end - start), scratch[0], scratch[1]
         if len(rows) <= _SHORT:
             for last in range(1, len(rows)):
                 row, place = rows[last], last
@@ -78,7 +78,11 @@ def _radix_sort(lists: Lists, order: np.ndarray, scratch: np.ndarray, pending: n
                 least, most = min(least, signed(codes[depth])), max(most, signed(codes[depth]))
         if ended == len(rows):
             continue
-        rows, keys, start = rows[ended:], keys[ended:], start + ended
+        rows, keys, start = (
+            stretch(rows, ended, len(rows) - ended),
+            stretch(keys, ended, len(rows) - ended),
+            start + ended,
+        )
         shift = 0
         while (most - least) >> shift >= min(_RADIX, 8 * len(rows)):
             shift += 1

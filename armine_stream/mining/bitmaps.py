@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.bits import ONE, ZERO, bit, lowest_bit, mix, popcount, signed
-from ..base.jit import inline, inner, kernel
+from ..base.jit import inline, kernel
 from ..base.lists import DROPPED
-from ..base.views import stretch
+from ..base.views import nth, stretch
 from ..base.vocabulary import home_slot, next_slot
 from .rows import width_of
 
@@ -45,27 +45,21 @@ def intersect(one: np.ndarray, other: np.ndarray, both: np.ndarray) -> None:
 
 
 @inline
-def _swap_blocks(square: np.ndarray, side: int, low: int) -> None:
-    for corner in range(0, 64, 2 * side):
-        for place in range(corner, corner + side):
-            upper, lower = np.uint64(place), np.uint64(place + side)
-            moved = ((square[upper] >> np.uint64(side)) ^ square[lower]) & np.uint64(low)
-            square[upper] ^= moved << np.uint64(side)
-            square[lower] ^= moved
-
-
-@inner
 def transpose(square: np.ndarray) -> None:
     """Mirrors 64 by 64 bits, by swapping the off-diagonal blocks of ever smaller squares."""
-    _swap_blocks(square, 32, 0x00000000FFFFFFFF)
-    _swap_blocks(square, 16, 0x0000FFFF0000FFFF)
-    _swap_blocks(square, 8, 0x00FF00FF00FF00FF)
-    _swap_blocks(square, 4, 0x0F0F0F0F0F0F0F0F)
-    _swap_blocks(square, 2, 0x3333333333333333)
-    _swap_blocks(square, 1, 0x5555555555555555)
+    side, low = np.uint64(len(square) >> 1), np.uint64(0xFFFFFFFF)
+    while side:
+        upper = ZERO
+        while upper < 64:
+            moved = ((square[upper] >> side) ^ square[upper + side]) & low
+            square[upper] ^= moved << side
+            square[upper + side] ^= moved
+            upper = (upper + side + ONE) & ~side
+        side >>= ONE
+        low ^= low << side
 
 
-@inner
+@inline
 def _lay_word(
     rows: np.ndarray, picked: np.ndarray, columns: int, frame: np.ndarray, words: int, word: int, square: np.ndarray
 ) -> None:
@@ -83,7 +77,12 @@ def _lay_word(
 @kernel
 def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.ndarray, scratch: np.ndarray) -> int:
     """Returns the frame's `words`. If the frame does not fit, nothing is written and that number is negative."""
-    square, next_word, waiting, queues = scratch[:64], scratch[64:128], scratch[128:192], scratch[192:]
+    square, next_word, waiting, queues = (
+        nth(scratch, 64, 0),
+        nth(scratch, 64, 1),
+        nth(scratch, 64, 2),
+        stretch(scratch, 192, 64 * 64),
+    )
     heaviest = 1
     for shift in range(64):
         waiting[shift] = 0
@@ -92,7 +91,7 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
         while weight:
             waiting[np.uint64(lowest_bit(weight))] += ONE
             weight &= weight - 1
-    words = shifts = 0
+    words = shifts = signed(0)
     while heaviest >> shifts:
         next_word[shifts] = words
         words += (signed(waiting[shifts]) + 63) >> 6

@@ -49,12 +49,13 @@ class _Walk(NamedTuple):
 
 
 def count_cliques(graph: Graph, classes: np.ndarray, cutoffs: np.ndarray, maxlen: int, total: int) -> np.ndarray:
-    """Each class's number of tree nodes; `ENDLESS` past its cut-off, or once the others have passed `total`."""
-    sizes = np.zeros(len(classes), np.int64)
-    for _ in _listing(graph, classes, cutoffs, maxlen, 1 << 16, sizes):
-        if sizes[sizes < ENDLESS].sum() > total:
+    """Each class's number of tree nodes, or `ENDLESS` past its cut-off; all `ENDLESS` once they must pass `total`."""
+    widest_first = np.argsort(-graph.columns.lengths[classes].astype(np.int64))  # these show it soonest
+    cutoffs, sizes = cutoffs[widest_first], np.zeros(len(classes), np.int64)
+    for _ in _listing(graph, classes[widest_first], cutoffs, maxlen, 1 << 16, sizes):
+        if sizes[sizes < ENDLESS].sum() > total or (cutoffs[sizes == ENDLESS] >= total).any():
             return np.full(len(classes), ENDLESS)
-    return sizes
+    return sizes[np.argsort(widest_first)]
 
 
 def list_cliques(graph: Graph, classes: np.ndarray, maxlen: int, nodes: int) -> Iterator[pa.RecordBatch]:

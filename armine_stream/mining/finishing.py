@@ -19,7 +19,7 @@ from .levels import finish_by_levels
 from .plan import Plan
 from .rows import Rows
 from .search import FINISHED, NO_ROOM, Aim, Classes, Stack, arena_words, search
-from .store import ALL, CLOSED, Floor, Goal, StoreWriter
+from .store import ALL, CLOSED, Best, Goal, StoreWriter
 from .trimming import trim
 
 Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or one weight for all
@@ -27,19 +27,19 @@ _ONE = np.ones(1, np.int64)
 
 
 def finish_candidates(
-    folder: Folder, budget: Budget, items: Items, goal: Goal, floor: Floor, trees: Part, counts: Parts
+    folder: Folder, budget: Budget, items: Items, goal: Goal, best: Best, trees: Part, counts: Parts
 ) -> Outcome:
-    store = StoreWriter(folder, items, goal, floor, trees.partition)
+    store = StoreWriter(folder, items, goal, best, trees.partition)
     for batch, totals in counted_trees(folder, trees, counts):
-        frequent = to_numpy(batch["candidate"]) & (totals >= floor.count_for(3))
+        frequent = to_numpy(batch["candidate"]) & (totals >= best.floor.count_for(3))
         store.add(Tree.from_batch(batch).itemsets(frequent), totals[frequent])
     return store.close()
 
 
 def finish_projection(
-    folder: Folder, budget: Budget, items: Items, goal: Goal, floor: Floor, plan: Plan, partition: int, filed: Outcome
+    folder: Folder, budget: Budget, items: Items, goal: Goal, best: Best, plan: Plan, partition: int, filed: Outcome
 ) -> Outcome:
-    finisher = _Finisher(folder, budget, items, goal, plan, StoreWriter(folder, items, goal, floor, partition))
+    finisher = _Finisher(folder, budget, items, goal, plan, StoreWriter(folder, items, goal, best, partition))
     for item in plan.head[plan.partition_of(plan.head) == partition].tolist():
         finisher.finish_head_class(item, filed["head"])
     finisher.finish_classes(plan.projected[plan.partition_of(plan.projected) == partition], filed["rows"])

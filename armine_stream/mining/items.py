@@ -1,7 +1,7 @@
 """Scan 1: count the items (C1), and rank the frequent ones (L1)."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -151,7 +151,9 @@ def keep_frequent(folder: Folder, budget: Budget, parts: Parts, table: str, min_
     return Outcome({table: writer.close()}, {"distinct": distinct})
 
 
-def frequent_items(job: Job, counted: Parts, min_count: int, item_type: pa.DataType) -> tuple[Items | None, int]:
+def frequent_items(
+    job: Job, counted: Parts, min_count: int, item_type: pa.DataType, first: Sequence[pa.Array | None] = ()
+) -> tuple[Items | None, int]:
     """L1, unless it is empty, and the number of distinct items."""
     tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(counted).items()}
     kept = job.each(f"items at {min_count}", keep_frequent, tasks)
@@ -163,7 +165,7 @@ def frequent_items(job: Job, counted: Parts, min_count: int, item_type: pa.DataT
             f"{rows_of(kept['items']):,} items are frequent at a count of {min_count:,}, more than the memory cap has"
             " room for; raise the threshold or --memory"
         )
-    step = job.workdir.step(f"L1 at {min_count}", lambda: rank(job.folder, job.folder.load(kept["items"])))
+    step = job.workdir.step(f"L1 at {min_count}", lambda: rank(job.folder, job.folder.load(kept["items"]), first))
     return Items(job.folder, step["L1"], item_type), distinct
 
 
@@ -171,6 +173,9 @@ def affordable(budget: Budget, items: int, value_bytes: int) -> bool:
     return items * _BYTES_PER_ITEM + 3 * value_bytes <= budget.item_bytes
 
 
-def rank(folder: Folder, counted: pa.RecordBatch) -> Outcome:
-    order = pc.sort_indices(counted, [("count", "descending"), ("value", "ascending")])
+def rank(folder: Folder, counted: pa.RecordBatch, first: Sequence[pa.Array | None] = ()) -> Outcome:
+    """The `first` items win ties. As columns of every class, required items turn up all through the search."""
+    values = pa.concat_arrays([counted["value"][:0], *(item for item in first if item is not None)])
+    keys = counted.append_column("first", pc.is_in(counted["value"], value_set=values))
+    order = pc.sort_indices(keys, [("count", "descending"), ("first", "descending"), ("value", "ascending")])
     return Outcome({"L1": folder.write("L1", [counted.take(order)])})

@@ -69,7 +69,8 @@ def _children(
         held, entries, counts = nodes.held[parent], nodes.entries[parent], nodes.counts[parent, column]
         held[np.arange(len(parent)), column], entries[np.arange(len(parent)), column] = True, False
         lengths = held.sum(1) + 1
-        wanted = counts >= store.floor.least + (lengths > store.floor.length)
+        least, least_up_to = store.floor
+        wanted = counts >= least + (lengths > least_up_to)
         if goal.kind <= GENERATORS:
             _emit(store, item, columns, held[lengths >= 3], counts[lengths >= 3])
             entries &= np.arange(len(columns)) < column[:, None]

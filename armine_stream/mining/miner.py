@@ -51,7 +51,7 @@ def mine_itemsets(
         floor, probes = top.from_sample(job, source, first["sample"], goal, floor, mine_itemsets)
     elif goal.top and sampling:
         floor = top.from_items(job, first["C1"], goal.top, floor)
-    items, distinct = frequent_items(job, first["C1"], floor.least, source.item_type)
+    items, distinct = frequent_items(job, first["C1"], floor.least, source.item_type, goal.contains)
     job.workdir.discard(first["C1"])
     stats = {"distinct_items": distinct, "skipped": skipped, "candidates": {1: distinct}, "projected_classes": 0}
     mined = Mined(goal, baskets, floor.least, items, stats=stats | {"frequent": {}})
@@ -86,11 +86,11 @@ class _Run:
             stats["projected_classes"] = len(plan.projected) + len(plan.head)
         if goal.kind >= CLOSED and (plan is None or plan.kind == ALL):
             goal = self.mined.goal = replace(goal, kind=ALL, minlen=1, maxlen=reach, limit=1 << 62)
-        outcomes = []
+        outcomes, best = [], Best(goal.top, self.floor)
         if goal.kind < CLOSED:
-            outcomes.append(job.workdir.step(self._step("L1 and L2"), lambda: self._store_short(pairs, goal)))
+            outcomes.append(job.workdir.step(self._step("L1 and L2"), lambda: self._store_short(pairs, goal, best)))
         if plan and plan.used.any():
-            outcomes += self._scan_longer(plan, goal)
+            outcomes += self._scan_longer(plan, goal, best)
         stored = Outcome.sum(outcomes)
         if rows_of(stored["itemsets"]) > goal.limit:
             raise goal.overrun()
@@ -147,16 +147,16 @@ class _Run:
                 some = batch.slice(start, self.job.budget.chunk)
                 yield Lists.from_matrix(np.column_stack(split_pairs(some["value"]))), to_numpy(some["count"])
 
-    def _store_short(self, pairs: Parts, goal: Goal) -> Outcome:
-        store = StoreWriter(self.job.folder, self.items, goal, self.floor)
+    def _store_short(self, pairs: Parts, goal: Goal, best: Best) -> Outcome:
+        store = StoreWriter(self.job.folder, self.items, goal, best)
         for itemsets, counts in self._short_itemsets(pairs):
             store.add(itemsets, counts)
         return store.close()
 
-    def _scan_longer(self, plan: Plan, goal: Goal) -> list[Outcome]:
+    def _scan_longer(self, plan: Plan, goal: Goal, best: Best) -> list[Outcome]:
         job = self.job
         third = self._scan(3, "longer itemsets", plan.trees, _serve_classes, job.folder, job.budget, self.items, plan)
-        common = (job.folder, job.budget, self.items, goal, self.floor)
+        common = (job.folder, job.budget, self.items, goal, best)
         listed = {part.partition: (*common, part, third["counts"]) for part in plan.trees}
         rows = by_partition(third["rows"])
         projected = {

@@ -106,8 +106,8 @@ def _always_with(cover: np.ndarray, column: np.ndarray) -> bool:
     return word == len(cover)
 
 
-@kernel
-def load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bool:
+@inner
+def _load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bool:
     """Makes the next class's frame, under a node whose one child is the class's item. False if it does not fit."""
     position, size = stack.state[0], stack.state[2]
     item, columns, runs = (
@@ -122,14 +122,14 @@ def load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> boo
         total += signed(classes.rows.ends[run] - classes.rows.starts[run])
     if total:
         key_bits = commoner if kind == CLOSED else len(columns)
-        slots, one = cleared_slots(merger, total // width, key_bits), stack.nodes[0, :1]
+        slots, one = cleared_slots(merger, total // width, key_bits), stretch(stack.nodes[0], 0, 1)
         one[0] = 1
         for run in runs:
             rows = stretch(
                 classes.rows.words, classes.rows.starts[run], classes.rows.ends[run] - classes.rows.starts[run]
             )
             size = merge_rows(merger, slots, size, rows, one, width, key_bits)
-    words = lay_frame(merger.rows, merger.weights[:size], len(columns), stack.arena, stack.scratch)
+    words = lay_frame(merger.rows, stretch(merger.weights, 0, size), len(columns), stack.arena, stack.scratch)
     node, count = stack.nodes[0], classes.counts[position]
     _set_frame(node, 0, len(columns), words)
     node[_FIRST], node[_SIZE], node[_OPEN], node[_LENGTH], node[_COUNT] = 0, len(columns) + 1, commoner + 1, 0, count
@@ -220,8 +220,8 @@ def _is_maximal(stack: Stack, node: np.ndarray, least: int) -> bool:
     return True
 
 
-@kernel
-def repack(stack: Stack, kind: int, merger: Merger) -> None:
+@inner
+def _repack(stack: Stack, kind: int, merger: Merger) -> None:
     """Gives the current node a frame of its own: only its rows, only the columns still needed, equal rows merged."""
     node = stack.nodes[stack.state[1]]
     words, columns = node[_WORDS], node[_SIZE] if kind >= CLOSED else node[_OPEN]
@@ -230,7 +230,11 @@ def repack(stack: Stack, kind: int, merger: Merger) -> None:
         stretch(stack.arena, node[_FRAME], (node[_COLUMNS] + 2) * words),
     )
     cover, shifts = stretch(stack.arena, node[_COVER], words), nth(frame, words, node[_COLUMNS] + 1)
-    width, key_bits, square = width_of(columns), node[_OPEN] if kind == CLOSED else columns, stack.scratch[:64]
+    width, key_bits, square = (
+        width_of(columns),
+        node[_OPEN] if kind == CLOSED else columns,
+        stretch(stack.scratch, 0, 64),
+    )
     node[_WORK] = -node[_WORK]  # if this comes to nothing, wait longer before the next try
     most = 0
     for word in cover:
@@ -238,7 +242,11 @@ def repack(stack: Stack, kind: int, merger: Merger) -> None:
     most = min(most, 1 << min(key_bits, 40))
     if most > len(merger.weights) or most * width > len(merger.rows):
         return
-    slots, size, weight = cleared_slots(merger, most, key_bits), 0, stack.nodes[stack.state[1] + 1, :1]
+    slots, size, weight = (
+        cleared_slots(merger, most, key_bits),
+        signed(0),
+        stretch(stack.nodes[stack.state[1] + 1], 0, 1),
+    )
     for word in range(words):
         staged = 0
         for part in range(width if cover[word] else 0):
@@ -253,9 +261,10 @@ def repack(stack: Stack, kind: int, merger: Merger) -> None:
                 staged += 1
         weight[0] = 1 << np.int64(shifts[word])
         size = merge_rows(merger, slots, size, stretch(stack.staged, 0, staged * width), weight, width, key_bits)
-    room = stack.arena[node[_FREE] :]
-    room = room[: min(len(room) // 3, (columns + 2) * (words * 3 // 4))]
-    packed = lay_frame(merger.rows, merger.weights[:size], columns, room, stack.scratch)
+    room = stretch(
+        stack.arena, node[_FREE], min((len(stack.arena) - node[_FREE]) // 3, (columns + 2) * (words * 3 // 4))
+    )
+    packed = lay_frame(merger.rows, stretch(merger.weights, 0, size), columns, room, stack.scratch)
     if packed > 0:
         _set_frame(node, node[_FREE], columns, packed)
         node[_SIZE] = columns
@@ -284,7 +293,7 @@ def search(
         if depth < 0:
             if state[0] == len(classes.items):
                 return FINISHED, rows
-            if not load_class(classes, aim.kind, stack, merger):
+            if not _load_class(classes, aim.kind, stack, merger):
                 return NO_ROOM, rows
             work += 2000 * stack.nodes[0, _WORDS]
             continue
@@ -298,7 +307,7 @@ def search(
             continue
         if depth and _worth_repacking(node, aim.kind):
             work += node[_WORK]
-            repack(stack, aim.kind, merger)
+            _repack(stack, aim.kind, merger)
         if (
             depth + 3 > len(stack.nodes)
             or node[_FIRST] + 2 * node[_SIZE] > len(stack.entries)

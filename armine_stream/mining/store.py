@@ -5,9 +5,10 @@ order. Sorting the records therefore puts them in the order of the result.
 """
 
 import math
+import threading
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -53,24 +54,38 @@ class Goal:
         return TooManyResults(f"there are more than {self.limit:,} frequent itemsets to list; {self.remedy}")
 
 
-@dataclass
 class Best:
-    """The places of the best itemsets so far, from which follows a floor that the first `top` of all will reach."""
+    """How many wanted itemsets are known at each count and length, and so a floor that the first `top` will reach.
 
-    top: int
-    floor: Floor
-    _counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    _lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    Threads share one. It must never see an itemset twice, so a task on a cluster, which may be run again, has its own.
+    """
+
+    def __init__(self, top: int | None, floor: Floor, shared: bool = True) -> None:
+        self.floor, self._top, self._shared = floor, top, shared
+        self._known = np.zeros((3, 0), np.int64)  # count, length and number, best first
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Best, (self._top, self.floor, False)
+
+    def for_task(self) -> "Best":
+        return self if self._shared else Best(self._top, self.floor)
 
     def add(self, counts: np.ndarray, lengths: np.ndarray | int) -> None:
         reaching = counts >= self.floor.least
-        self._counts = np.concatenate([self._counts, counts[reaching]])
-        self._lengths = np.concatenate([self._lengths, np.broadcast_to(lengths, counts.shape)[reaching]])
-        if len(self._counts) >= self.top:
-            first = np.lexsort((self._lengths, -self._counts))[: self.top]
-            self._counts, self._lengths = self._counts[first], self._lengths[first]
-            reached = Floor(int(self._counts[-1]), int(self._lengths[-1]))
-            self.floor = max(self.floor, reached, key=lambda floor: (floor.least, -floor.length))
+        if not self._top or not reaching.any():
+            return
+        new = np.array(np.broadcast_arrays(counts, lengths, 1), np.int64)[:, reaching]
+        with self._lock:
+            known = np.hstack([self._known, new])
+            known = known[:, np.lexsort((known[1], -known[0]))]
+            firsts = np.flatnonzero(np.diff(known[:2], prepend=0).any(axis=0))
+            known = np.vstack([known[:2, firsts], np.add.reduceat(known[2], firsts)])
+            last = int(np.searchsorted(np.cumsum(known[2]), self._top))
+            self._known = known[:, : last + 1]
+            if last < known.shape[1]:
+                reached = Floor(*known[:2, last].tolist())
+                self.floor = max(self.floor, reached, key=lambda floor: (floor.least, -floor.length))
 
 
 def counts_of(records: Lists) -> np.ndarray:
@@ -92,10 +107,10 @@ def required_ranks(items: Items, goal: Goal) -> np.ndarray:
 
 
 class StoreWriter:
-    def __init__(self, folder: Folder, items: Items, goal: Goal, floor: Floor, partition: int = 0) -> None:
+    def __init__(self, folder: Folder, items: Items, goal: Goal, best: Best, partition: int = 0) -> None:
         self._writer, self._partition = folder.writer("itemsets"), partition
         self._codes, self._goal, self._required = items.codes, goal, required_ranks(items, goal)
-        self._best = Best(goal.top or 0, floor)
+        self._best = best.for_task()
         self._by_length: Counter[str] = Counter()
 
     @property
@@ -110,7 +125,8 @@ class StoreWriter:
         wanted = chosen(itemsets, self._goal, self._required)
         if self._goal.top:
             self._best.add(counts[wanted], lengths[wanted])
-        wanted &= counts >= self.floor.least + (lengths > self.floor.length)
+        floor = self.floor
+        wanted &= counts >= floor.least + (lengths > floor.length)
         rows = np.flatnonzero(wanted)
         if record("itemsets", len(rows)) > self._goal.limit:
             raise self._goal.overrun()

@@ -46,7 +46,8 @@ def _trim_class(
     ones = 0
     for word in first:
         ones += popcount(word)
-    if 256 * (ones * width / len(first)) ** 2 > side * side + 4096:  # dense enough for bitmaps to be the cheaper
+    per_row = ones * width / len(first)
+    if 256 * per_row * per_row > side * side + 4096:  # dense enough for bitmaps to be the cheaper
         return
     for run in runs:
         words = stretch(rows.words, rows.starts[run], rows.ends[run] - rows.starts[run])

@@ -5,16 +5,20 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pyarrow as pa
+
 from ..errors import ResourceError, UsageError
 
 MIB = 1 << 20
 
 # Python, NumPy, Arrow and Numba with its kernels, including what compiling them leaves behind on a first run.
-_LIBRARIES = 248 * MIB
+_LIBRARIES = 272 * MIB
 # DuckDB's code and the buffers that it needs to filter one chunk.
-_SQL = 56 * MIB
+_SQL = 48 * MIB
 # A thread's Parquet pages, its chunk in each of its forms, and what the allocator keeps of them.
 _READING = 24 * MIB
+# What Arrow's own allocator keeps for each thread. The command line picks the system's; a library may not.
+_ARROW_POOL = 28 * MIB
 _LEAST_TABLE = 16 * MIB
 # A quarter of the working memory holds what all threads read: frequent items, the pair graph, candidate trees.
 _SHARED_PART = 4
@@ -33,7 +37,8 @@ class Budget:
     @classmethod
     def plan(cls, memory: int | None, threads: int | None, sql: bool) -> "Budget":
         fixed = _LIBRARIES + (_SQL if sql else 0)
-        per_thread = (_READING + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
+        reading = _READING + (0 if pa.default_memory_pool().backend_name == "system" else _ARROW_POOL)
+        per_thread = (reading + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
         cap = memory or min(2048 * MIB, _machine_memory() // 2)
         if cap < fixed + per_thread:
             least = -(-(fixed + per_thread) // MIB)
@@ -41,7 +46,7 @@ class Budget:
         threads = min(threads or _usable_cores(), (cap - fixed) // per_thread)
         shared = (cap - fixed) // _SHARED_PART
         # Offsets inside one table are 32-bit, and a larger table would gain nothing.
-        return cls(threads, min((cap - fixed - shared) // threads - _READING, 1024 * MIB), shared)
+        return cls(threads, min((cap - fixed - shared) // threads - reading, 1024 * MIB), shared)
 
     def shared_by(self, threads: int) -> "Budget":
         """The budget for cluster workers that each run this many tasks at once, under the same cap."""
@@ -75,7 +80,7 @@ class Budget:
         if pairs > (most := max(self.shared, MIB) // 12):
             raise ResourceError(
                 f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
-                " the threshold or --memory, or mine pairs only with --maxlen 2"
+                " --memory, or mine at a higher threshold"
             )
 
 

@@ -57,7 +57,7 @@ def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[L
 
 def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
     """Cuts a table, by a sample of its records, into ascending ranges that fit in memory, up to `wanted` rows."""
-    limit = job.budget.partition
+    limit = job.budget.partition * 3 // 4
     if size_of(parts) <= limit or rows_of(parts) == 1:
         yield parts
         return

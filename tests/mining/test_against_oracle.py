@@ -93,6 +93,11 @@ def test_one_long_basket_is_never_expanded():
         arm.mine([basket], mincount=1, strategy="candidates")
 
 
+def test_top_with_an_item_that_ties_with_many():
+    result = arm.mine([list(range(100))], top=150, contains=50)
+    assert rows(result, "length") == [(1,)] + [(2,)] * 99 + [(3,)] * 50
+
+
 def test_max_results_is_exact():
     assert len(arm.mine([[1, 2, 3, 4]], mincount=1, max_results=15)) == 15
     with pytest.raises(arm.TooManyResults):
