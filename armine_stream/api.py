@@ -46,7 +46,7 @@ def mine(inputs: Any, **options: Any) -> Result:
         also = "" if selection.condensed else ", or ask for the commonest with --top 100"
         raise UsageError(f"a threshold is needed: give --minsup 1% or --mincount 100{also}")
     with start(resources, needs_sql(reading)) as job:
-        identity = ("mine", threshold, selection, resources.strategy, job.budget)
+        identity = ("mine", threshold, selection, resources.strategy, resources.memory, resources.threads)
         source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
         found = itemsets.selected(job, source, threshold, selection, resources.strategy)
         renderer = Renderer(found.values, found.labels, found.baskets)
@@ -82,7 +82,7 @@ def rules(inputs: Any, **options: Any) -> Result:
             about = _about(inputs, "", found.baskets, found.min_count, selection, rule_options)
             about = saved.about | {"min_count": found.min_count, "filters": saved.about["filters"] | about["filters"]}
         else:
-            identity = ("rules", threshold, selection, resources.strategy, job.budget)
+            identity = ("rules", threshold, selection, resources.strategy, resources.memory, resources.threads)
             source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
             found = itemsets.complete(job, source, threshold, selection, resources.strategy)
             about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, rule_options)

@@ -63,7 +63,7 @@ def with_rare_names():
         pytest.param(partial(sparse, 8000, 400, 5), 4, "auto", "C2", "overflow", id="pairs"),
         pytest.param(partial(random_baskets, 0, 600, 12, 0.5), 2, "candidates", "counts", None, id="candidates"),
         pytest.param(partial(sparse, 12_000, 100, 5), 4, "projection", "rows", "overflow", id="projections"),
-        pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 40, "projection", "head", "frames", id="a dense class"),
+        pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 40, "projection", None, "frames", id="a dense class"),
         pytest.param(lambda: [list(range(13))], 1, "auto", None, "sorting", id="the result"),
     ],
 )
@@ -100,7 +100,7 @@ def test_the_counter_counts_past_32_bits(tmp_path):
 def test_merged_rows_weigh_past_32_bits():
     merger, scratch = bitmaps.Merger.of(3, 3), np.empty(bitmaps.SCRATCH_WORDS, np.uint64)
     filed = np.array([0b11, 0b01, 0b11], np.uint64)
-    size = bitmaps.merge_rows(merger, bitmaps.cleared_slots(merger, 3), 0, filed, np.array(HUGE), 1, 2)
+    size = bitmaps.merge_rows(merger, bitmaps.cleared_slots(merger, 3, 2), 0, filed, np.array(HUGE), 1, 2)
     frame = np.empty(1024, np.uint64)
     words = bitmaps.lay_frame(merger.rows, merger.weights[:size], 2, frame, scratch)
     first, second, _, shifts = frame[: 4 * words].reshape(4, words)
@@ -158,7 +158,7 @@ def test_the_longest_line(tmp_path):
 
 @pytest.mark.parametrize(
     ("baskets", "said"),
-    [([[item] for item in range(10_000)], "10,000 items are frequent"), ([list(range(500))], "--maxlen 2")],
+    [([[item] for item in range(10_000)], "10,000 items are frequent"), ([list(range(500))], "different pairs")],
     ids=["items", "pairs"],
 )
 def test_more_frequent_items_or_pairs_than_the_cap_holds(baskets, said):

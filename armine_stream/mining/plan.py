@@ -27,7 +27,7 @@ _TO_LIST_A_CLIQUE = 60
 _TO_VISIT_A_CLIQUE = 6  # for each buffer of rows
 _TO_COUNT_64_ROWS = 0.5
 _TO_PROJECT_A_ROW = 24  # and a third as much again for each further word
-_ALWAYS_AFFORDABLE = 256  # cliques in a class
+_UNNOTICED = 40e6  # what all the classes together may lose by keeping to the paper's path
 
 
 class Plan:
@@ -118,7 +118,7 @@ def _cliques(job: Job, graph: Graph, classes: np.ndarray, counts: np.ndarray, ma
     each = _TO_LIST_A_CLIQUE + blocks * _TO_VISIT_A_CLIQUE + rows / 64 * _TO_COUNT_64_ROWS
     if 8 * rows @ _widths(graph.columns)[classes] > job.folder.free_bytes():
         projecting *= 100  # the rows may not fit on the disk, so prefer slow to impossible
-    cutoffs = np.maximum(projecting // each, _ALWAYS_AFFORDABLE).astype(np.int64)
+    cutoffs = ((projecting + _UNNOTICED / max(1, len(classes))) // each).astype(np.int64)
     return count_cliques(graph, classes, cutoffs, maxlen, room)
 
 

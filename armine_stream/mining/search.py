@@ -162,7 +162,9 @@ def _descend(stack: Stack, depth: int, aim: Aim) -> bool:
     cover = stretch(stack.arena, node[_COVER], words)
     intersect(stretch(stack.arena, parent[_COVER], words), nth(frame, words, entries[own, _COLUMN]), cover)
     # Counting a checked column shortens the list, but the test for "always with" mostly ends at its first word.
+    # Every maximal itemset has to count the whole list, so there it pays wherever the node may have children.
     counting = depth == 0 or words <= _FEW_WORDS or 4 * count < parent[_COUNT]
+    counting |= aim.kind == MAXIMAL and own > parent[_FIRST] + 1
     checked = range(own + 1, node[_FIRST] if checking else 0)
     if not counting:
         for entry in checked:

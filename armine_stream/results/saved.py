@@ -115,7 +115,11 @@ def write_saved(
     # Readers restore Arrow types from this entry, so it names the plain ones and not those that were handed over.
     metadata[b"ARROW:schema"] = base64.b64encode(schema.with_metadata(metadata).serialize())
     scalars = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    with pq.ParquetWriter(out, stored, store_schema=False, write_statistics=scalars, write_batch_size=8192) as writer:
+    # Measures seldom repeat, so a dictionary of them would cost more time than the space is worth.
+    coded = [f"{field.name}.list.element" for field in schema if pa.types.is_list(field.type)]
+    coded += [name for name in scalars if name == "support" or not pa.types.is_floating(schema.field(name).type)]
+    options = {"use_dictionary": coded, "write_statistics": scalars, "write_batch_size": 8192}
+    with pq.ParquetWriter(out, stored, store_schema=False, **options) as writer:
         group: list[pa.RecordBatch] = []
         size = 0
         for batch in itertools.chain(first, batches):
