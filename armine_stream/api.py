@@ -138,12 +138,12 @@ def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: in
     """
     from .answers.recommending import Recommender, by_key
 
+    if options.get("scheduler") is not None:
+        raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
     reading, resources = _take("recommend", options, Reading, Resources)
     wanted = Selection(top=5 if top is None else top, contains=() if with_items is None else with_items)
     if bool(wanted.contains) == (inputs is not None):
         raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
-    if resources.scheduler is not None:
-        raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
     saved = _required(rules, resources, ("rules",))
     with start(resources, needs_sql(reading) or reading.layout == "long") as job:
         baskets = [respelled(wanted.contains, saved_item_type(saved))] if wanted.contains else inputs

@@ -22,7 +22,7 @@ from .store import ALL, CLOSED, Goal
 
 HEAD_ITEMS = 64  # as many as one word holds
 
-# Rough nanoseconds, measured on Quest, retail and chess data. Only their ratios matter.
+# Costs in rough nanoseconds. They choose a strategy, and never change a result.
 _TO_LIST_A_CLIQUE = 60
 _TO_VISIT_A_CLIQUE = 6  # for each buffer of rows
 _TO_COUNT_64_ROWS = 0.5
