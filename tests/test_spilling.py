@@ -163,7 +163,17 @@ def test_the_longest_line(tmp_path):
 )
 def test_more_frequent_items_or_pairs_than_the_cap_holds(baskets, said):
     with within(Budget(2, 1 << 24, MIB)), pytest.raises(arm.ResourceError, match=said):
-        arm.mine(baskets, mincount=1)
+        arm.mine(baskets, mincount=1, strategy="candidates")
+
+
+@pytest.mark.parametrize("kind", [{}, {"closed": True}, {"maximal": True}, {"generators": True}], ids=str)
+def test_more_frequent_pairs_than_the_cap_holds(kind):
+    baskets = sparse(25_000, 1500, 4)
+    with within(Budget(2, 1 << 24, MIB)):
+        result = arm.mine(pa.table({"items": baskets}), mincount=1, **kind)
+    assert rows(result) == oracle.itemsets(baskets, 1, **kind)
+    assert result.stats["scans"] == 3
+    assert "spool" in result.stats["spill_bytes_by_table"]
 
 
 def test_a_footer_that_the_cap_cannot_hold(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from ..runtime.job import Job
 from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
+from ..sources.spool import SpoolSplit, unpack, write_spool
 from . import top
 from .candidates import TreeCounts
 from .finishing import finish_candidates, finish_projection
 from .items import LACKING, Holding, Items, frequent_items, keep_frequent, scan, scan_items
 from .pairs import count_pairs, likely_bytes, split_pairs
-from .plan import Plan, make_plan
+from .plan import Plan, class_ranges, make_plan, plan_range
 from .projection import RowFiler
 from .rows import RowBuffer, Rows, joined
 from .store import ALL, CLOSED, Best, Floor, Goal, StoreWriter, chosen, required_ranks
@@ -78,19 +80,25 @@ class _Run:
         reach = min(goal.maxlen + (goal.kind >= CLOSED), longest, len(self.items))
         pairs = self._scan_pairs(probes) if reach >= 2 and self.items.counts[1] >= self.floor.count_for(2) else []
         self._check_short_itemsets(pairs)
-        plan = None
+        plan, ranges = None, []
         if reach >= 3 and pairs:
-            arguments = (job, self.items, pairs, self.floor.count_for(3), goal, self.strategy, self.totals["baskets"])
-            plan = Plan(job.folder, job.workdir.step(self._step("plan"), lambda: make_plan(*arguments)))
-            stats["candidates"] |= plan.candidates
-            stats["projected_classes"] = len(plan.projected) + len(plan.head)
-        if goal.kind >= CLOSED and (plan is None or plan.kind == ALL):
+            graph = (job, self.items, pairs, self.floor.count_for(3), goal)
+            ranges = class_ranges(*graph)
+            if len(ranges) == 1 or self.strategy == "candidates":
+                whole = partial(make_plan, *graph, self.strategy, self.totals["baskets"])
+                plan, ranges = Plan(job.folder, job.workdir.step(self._step("plan"), whole)), []
+        if goal.kind >= CLOSED and not ranges and (plan is None or plan.kind == ALL):
             goal = self.mined.goal = replace(goal, kind=ALL, minlen=1, maxlen=reach, limit=1 << 62)
         outcomes, best = [], Best(goal.top, self.floor)
         if goal.kind < CLOSED:
             outcomes.append(job.workdir.step(self._step("L1 and L2"), lambda: self._store_short(pairs, goal, best)))
         if plan and plan.used.any():
-            outcomes += self._scan_longer(plan, goal, best)
+            third = self._scan(
+                3, "longer itemsets", plan.trees, _serve_classes, job.folder, job.budget, self.items, plan
+            )
+            outcomes += self._finish_classes(plan, third, best, "")
+        if ranges:
+            outcomes += self._finish_ranges(pairs, ranges, best)
         stored = Outcome.sum(outcomes)
         if rows_of(stored["itemsets"]) > goal.limit:
             raise goal.overrun()
@@ -153,9 +161,25 @@ class _Run:
             store.add(itemsets, counts)
         return store.close()
 
-    def _scan_longer(self, plan: Plan, goal: Goal, best: Best) -> list[Outcome]:
+    def _finish_ranges(self, pairs: Parts, ranges: list[slice], best: Best) -> Iterator[Outcome]:
+        """Where L2 outgrows memory, scan 3 spools the baskets, and the spool serves one range of classes at a time."""
         job = self.job
-        third = self._scan(3, "longer itemsets", plan.trees, _serve_classes, job.folder, job.budget, self.items, plan)
+        spool = self._scan(3, "longer itemsets", [], write_spool, job.folder)["spool"]
+        splits = [SpoolSplit(job.folder, part) for part in spool]
+        for classes in ranges:
+            which = f" of classes {classes.start} to {classes.stop}"
+            planning = partial(plan_range, job, self.items, pairs, self.floor.count_for(3), self.mined.goal, classes)
+            plan = Plan(job.folder, job.workdir.step(self._step("plan" + which), planning))
+            serving = partial(
+                job.read, "rows" + which, splits, unpack, _serve_classes, job.folder, job.budget, self.items, plan
+            )
+            yield from self._finish_classes(plan, job.workdir.step(self._step("rows" + which), serving), best, which)
+        job.workdir.discard(spool)
+
+    def _finish_classes(self, plan: Plan, third: Outcome, best: Best, which: str) -> list[Outcome]:
+        job, goal = self.job, self.mined.goal
+        self.mined.stats["candidates"] |= plan.candidates
+        self.mined.stats["projected_classes"] += len(plan.projected) + len(plan.head)
         common = (job.folder, job.budget, self.items, goal, best)
         listed = {part.partition: (*common, part, third["counts"]) for part in plan.trees}
         rows = by_partition(third["rows"])
@@ -165,7 +189,7 @@ class _Run:
         }
         outcomes = [
             job.each(self._step("candidates"), finish_candidates, listed),
-            job.each(self._step("projection"), finish_projection, projected),
+            job.each(self._step("projection" + which), finish_projection, projected),
         ]
         job.workdir.discard([*plan.trees, *third["counts"], *third["rows"], *third["head"]])
         return outcomes

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import pack, to_numpy
+from ..base.arrays import pack, runs, to_numpy
 from ..base.lists import Lists
 from ..base.vocabulary import partition_of
 from ..errors import ResourceError
 from ..runtime.budget import MIB
 from ..runtime.job import Job
-from ..runtime.tables import Folder, Parts, partitions_for
+from ..runtime.tables import Folder, Parts, partitions_for, rows_of
 from ..runtime.workdir import Outcome
 from .candidates import adjacency
 from .cliques import ENDLESS, Graph, count_cliques, list_cliques
 from .items import Items
-from .pairs import split_pairs
 from .store import ALL, CLOSED, Goal
 
 HEAD_ITEMS = 64  # as many as one word holds
@@ -55,7 +54,13 @@ class Plan:
 
 def make_plan(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal, strategy: str, baskets: int) -> Outcome:
     """Closed and maximal sets are searched for only if projection is needed anyway; else all are listed, and joined."""
-    edges, volumes = _frequent_edges(job, items, pairs, min_count)
+    kept, volumes = [np.zeros(0, np.uint64)], np.zeros(len(items))
+    for edges, counts in _edges(job, pairs, min_count, both_ways=False):
+        kept.append(edges)
+        volumes += np.bincount(_owners(edges), counts, len(items))
+        job.budget.check_edges(sum(map(len, kept)))
+    edges = np.concatenate(kept)
+    del kept
     graph = Graph.of(adjacency(edges, len(items)))
     columns = graph.columns
     classes = np.flatnonzero(columns.lengths).astype(np.uint32)
@@ -64,39 +69,72 @@ def make_plan(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal, 
     listed, projected = classes[sizes < ENDLESS], classes[sizes == ENDLESS]
     kind = goal.kind if len(projected) else ALL
     if kind >= CLOSED:
-        columns = adjacency(np.concatenate([edges, edges << 32 | edges >> 32]), len(items))
+        columns = adjacency(np.concatenate([edges, _reversed(edges)]), len(items))
         listed, projected = listed[:0], np.arange(len(items), dtype=np.uint32)
     del edges
 
     head = _head(listed, projected, columns, items.counts, baskets)
     listed, projected = np.setdiff1d(listed, head), np.setdiff1d(projected, head)
-    row_bytes = 8 * _widths(columns)[projected]
-    _check_disk(job, int(row_bytes @ _fewest_rows(graph, volumes, items.counts)[projected]))
-    most_bytes = int(row_bytes @ items.counts[projected]) + 8 * int(items.counts[head].sum())
-    partitions = partitions_for(most_bytes, job.budget.table // 4, 4 * job.workers.count)
+    _check_disk(job, int(8 * _widths(columns)[projected] @ _fewest_rows(graph, volumes, items.counts)[projected]))
+    plan = _write_plan(job, items, columns, kind, listed, projected, head)
+    where = partition_of(listed, 2 * job.workers.count)
+    listings = [(job, graph, listed[where == each], maxlen, each) for each in np.unique(where).tolist()]
+    return Outcome.sum([plan, *job.threads.map(lambda arguments: _write_trees(*arguments), listings)])
 
+
+def class_ranges(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal) -> list[slice]:
+    """Runs of classes whose columns fit in memory together: one run, unless L2 itself outgrows the cap."""
+    if rows_of(pairs) <= job.budget.most_edges:
+        return [slice(0, len(items))]
+    degrees = np.zeros(len(items), np.int64)
+    for edges, _ in _edges(job, pairs, min_count, goal.kind >= CLOSED):
+        degrees += np.bincount(_owners(edges), minlength=len(items))
+    return list(runs(degrees, job.budget.most_edges))
+
+
+def plan_range(job: Job, items: Items, pairs: Parts, min_count: int, goal: Goal, classes: slice) -> Outcome:
+    """Projects them all, since cliques cannot be listed without the other classes' pairs."""
+    kept = [
+        edges[(_owners(edges) >= classes.start) & (_owners(edges) < classes.stop)]
+        for edges, _ in _edges(job, pairs, min_count, goal.kind >= CLOSED)
+    ]
+    columns = adjacency(np.concatenate(kept), len(items))
+    projected = np.arange(classes.start, classes.stop, dtype=np.uint32)
+    if goal.kind < CLOSED:
+        projected = projected[columns.lengths[classes] >= 2]
+    return _write_plan(job, items, columns, goal.kind, projected[:0], projected, projected[:0])
+
+
+def _write_plan(
+    job: Job, items: Items, columns: Lists, kind: int, listed: np.ndarray, projected: np.ndarray, head: np.ndarray
+) -> Outcome:
+    most_words = int(_widths(columns)[projected] @ items.counts[projected]) + int(items.counts[head].sum())
+    partitions = partitions_for(8 * most_words, job.budget.table // 4, 4 * job.workers.count)
     used = np.zeros(len(items), bool)
     for some in (listed, projected, head):
         used[some] = used[columns.take(some).codes] = True
     table = pack(
         offsets=columns.offsets, columns=columns.codes, listed=listed, projected=projected, head=head, used=used
     )
-    plan = Outcome({"plan": job.folder.write("plan", [table])}, {"partitions": partitions, "kind": kind})
-    where = partition_of(listed, 2 * job.workers.count)
-    listings = [(job, graph, listed[where == each], maxlen, each) for each in np.unique(where).tolist()]
-    return Outcome.sum([plan, *job.threads.map(lambda arguments: _write_trees(*arguments), listings)])
+    return Outcome({"plan": job.folder.write("plan", [table])}, {"partitions": partitions, "kind": kind})
 
 
-def _frequent_edges(job: Job, items: Items, pairs: Parts, min_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that reach the count, and for each class the sum of its pairs' counts."""
-    kept, volumes = [np.zeros(0, np.uint64)], np.zeros(len(items))
+def _edges(job: Job, pairs: Parts, min_count: int, both_ways: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The pairs that reach the count, and their counts."""
     for batch in job.folder.read(pairs):
-        counts = to_numpy(batch["count"])
-        frequent = counts >= min_count
-        kept.append(to_numpy(batch["value"]).view(np.uint64)[frequent])
-        volumes += np.bincount(split_pairs(batch["value"])[0][frequent], counts[frequent], len(items))
-        job.budget.check_edges(sum(map(len, kept)))
-    return np.concatenate(kept), volumes
+        frequent = to_numpy(batch["count"]) >= min_count
+        edges, counts = to_numpy(batch["value"]).view(np.uint64)[frequent], to_numpy(batch["count"])[frequent]
+        yield edges, counts
+        if both_ways:
+            yield _reversed(edges), counts
+
+
+def _owners(edges: np.ndarray) -> np.ndarray:
+    return edges.view(np.int64) >> 32
+
+
+def _reversed(edges: np.ndarray) -> np.ndarray:
+    return edges << 32 | edges >> 32
 
 
 def _cliques(job: Job, graph: Graph, classes: np.ndarray, counts: np.ndarray, maxlen: int, strategy: str) -> np.ndarray:

@@ -75,9 +75,13 @@ class Budget:
         """Bytes for the frequent items' values, hash table and per-class arrays."""
         return max(self.shared, MIB)
 
-    def check_edges(self, pairs: int) -> None:
+    @property
+    def most_edges(self) -> int:
         """A pair in the graph of L2 takes 4 bytes in each of a few arrays that outlive its building."""
-        if pairs > (most := max(self.shared, MIB) // 12):
+        return max(self.shared, MIB) // 12
+
+    def check_edges(self, pairs: int) -> None:
+        if pairs > (most := self.most_edges):
             raise ResourceError(
                 f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
                 " --memory, or mine at a higher threshold"

@@ -31,12 +31,13 @@ class SpoolSplit:
 
 
 def write_spool(chunks: Iterable[Chunk], folder: Folder) -> Outcome:
-    writer = folder.writer("spool")
+    writer, baskets = folder.writer("spool"), 0
     for number, (lists, values, keys, _) in enumerate(chunks):
         codes = lists.codes.astype(_code_type(values), copy=False).view(np.uint8)
         extra = {} if keys is None else {"keys": keys}
         writer.append(pack(offsets=lists.offsets, codes=codes, values=values, **extra), number // _CHUNKS_PER_FILE)
-    return Outcome({"spool": writer.close()})
+        baskets += lists.rows
+    return Outcome({"spool": writer.close()}, {"baskets": baskets})
 
 
 def unpack(batch: pa.RecordBatch) -> Chunk:
