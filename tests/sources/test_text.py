@@ -119,7 +119,7 @@ GAPPY = "".join(f"{row // 3},s{row % 7},{'gift' * (row % 2)}\n" for row in range
         ("in.jsonl", '[\n  [\n    "a",\n    "b"\n  ]\n]\n', {}, "one JSON document"),
         ("in.arff", "% c\n@RELATION x\n@data\n", {}, "ARFF"),
         ("in.xlsx", b"PK\x03\x04", {}, "xlsx"),
-        ("in.dat.gz", gzip.compress(b"1 2\n" * 1000)[:-12], {}, "in.dat.gz"),
+        ("in.dat.gz", gzip.compress(b"1 2\n" * 1000, mtime=0)[:-12], {}, "in.dat.gz"),
         ("in.dat", b"1 " * (5 << 20), {}, "line 1 .*longer"),
     ],
     ids=lambda value: str(value)[:24],
