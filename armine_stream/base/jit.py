@@ -7,10 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Without Numba's runtime a kernel cannot allocate, so every buffer is one that the budget has seen, and passing
 # arrays between kernels costs no reference counting.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+
+class _Cache(FunctionCache):
+    """Loads machine code without first setting the compiler up, which would take a fifth of a small run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -18,7 +27,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_callee_stamp(function):08x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process instead
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

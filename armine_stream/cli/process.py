@@ -90,11 +90,11 @@ def say(*lines: str) -> None:
         click.echo("\n".join(map(printable, lines)), err=True)
 
 
-class _WithoutPandasAndScipy:
+class _WithoutOptionalImports:
     """Arrow, DuckDB and Numba import these wherever they are installed, and do as well without."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in ("pandas", "scipy"):
+        if name in ("pandas", "scipy", "yaml", "cffi"):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
@@ -104,7 +104,7 @@ def load_library(clustered: bool) -> ModuleType:
     # Arrow's own allocator holds on to tens of megabytes that NumPy cannot reuse, and is no faster here.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if not clustered:  # Dask may really need them
-        sys.meta_path.insert(0, _WithoutPandasAndScipy())
+        sys.meta_path.insert(0, _WithoutOptionalImports())
     else:  # it would log a traceback for each failure that we report in one line
         os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     gc.disable()
