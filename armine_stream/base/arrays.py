@@ -22,6 +22,11 @@ def view(buffer: pa.Buffer | None, dtype: Any, start: int, length: int) -> np.nd
     return np.asarray(_Memory(buffer, np.dtype(dtype), start, length))
 
 
+def bytes_view(data: bytes) -> np.ndarray:
+    """For kernels to read, never to change."""
+    return view(pa.py_buffer(data), np.uint8, 0, len(data))
+
+
 def to_numpy(array: pa.Array) -> np.ndarray:
     """The numbers or booleans of an array. What stands at a null is arbitrary."""
     if pa.types.is_boolean(array.type):

@@ -1,4 +1,4 @@
-"""Operations on 64-bit words that Numba does not offer. LLVM picks the instructions that the host has."""
+"""Operations on words and vectors that Numba does not offer. LLVM picks the instructions that the host has."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import inline
+from .jit import inline, inner
 
 # Numba makes a float of a signed and an unsigned 64-bit integer, so unsigned arithmetic needs unsigned constants.
 ZERO = np.uint64(0)
@@ -38,10 +38,42 @@ def _count_leading_zeros(context: Any, word: Any) -> Any:
 @intrinsic
 def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.gep(context.make_array(data)(context, builder, args[0]).data, [args[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_address(context, builder, data, *args, ir.IntType(64)), align=1)
 
     return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def _compare_64_bytes(context: Any, data: Any, position: Any, low: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = ir.VectorType(ir.IntType(8), 64), ir.VectorType(ir.IntType(32), 64)
+
+        def spread(byte: Any) -> Any:
+            first = builder.insert_element(vector(None), byte, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, lanes(None))
+
+        above = builder.sub(builder.load(_address(context, builder, data, *args[:2], vector), align=1), spread(args[2]))
+        return builder.bitcast(builder.icmp_unsigned("<", above, spread(args[3])), ir.IntType(64))
+
+    return types.uint64(data, types.int64, types.uint8, types.uint8), generate
+
+
+@intrinsic
+def copy_32_bytes(context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """From `source[start]` on to `target[place]` on, in contiguous arrays of one type. No bound is checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 32)
+        loaded = builder.load(_address(context, builder, source, *args[:2], vector), align=1)
+        builder.store(loaded, _address(context, builder, target, *args[2:], vector), align=1)
+
+    if source.layout == target.layout == "C" and source.dtype == target.dtype:
+        return types.void(source, types.int64, target, types.int64), generate
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, pointee: Any) -> Any:
+    element = builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+    return builder.bitcast(element, pointee.as_pointer())
 
 
 @inline
@@ -79,6 +111,22 @@ def load_word(data: np.ndarray, position: int) -> np.uint64:
     word = ZERO
     for place in range(len(data) - position):
         word |= np.uint64(data[position + place]) << np.uint64(8 * place)
+    return word
+
+
+@inline
+def bytes_between(data: np.ndarray, position: int, low: int, high: int) -> np.uint64:
+    """A bit for each of the 64 bytes from `position`: whether it exists, and is from `low` to `high`."""
+    if position + 64 <= len(data):
+        return _compare_64_bytes(data, position, np.uint8(low), np.uint8(high - low + 1))
+    return _last_bytes_between(data, position, low, high)
+
+
+@inner
+def _last_bytes_between(data: np.ndarray, position: int, low: int, high: int) -> np.uint64:
+    word = ZERO
+    for place in range(len(data) - position):
+        word |= np.uint64(low <= data[position + place] <= high) << np.uint64(place)
     return word
 
 

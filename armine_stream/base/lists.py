@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
+from .bits import copy_32_bytes, signed
 from .jit import inline, kernel
 from .views import list_at
 
@@ -72,11 +73,16 @@ class Lists(NamedTuple):
 
     def count_where(self, flags: np.ndarray) -> np.ndarray:
         """For each list, how many of its positions are flagged."""
-        return np.diff(offsets_from(flags)[self.offsets])
+        return np.diff(self._flags_before(flags))
 
     def keep(self, flags: np.ndarray) -> "Lists":
         """The same lists with only the flagged positions."""
-        return Lists(offsets_from(flags)[self.offsets], self.codes[flags])
+        return Lists(self._flags_before(flags), self.codes[flags])
+
+    def _flags_before(self, flags: np.ndarray) -> np.ndarray:
+        before = np.empty_like(self.offsets)
+        _count_flags(self.offsets, flags, before)
+        return before
 
     def recoded(self, new_code: np.ndarray) -> "Lists":
         """Each code replaced by its new one, without those that become `DROPPED` and without repeats in a list."""
@@ -92,6 +98,7 @@ class Lists(NamedTuple):
 
 
 DROPPED = np.uint32(0xFFFFFFFF)
+_OF_CODES = pa.list_(pa.uint32())
 
 
 def side_by_side(*parts: Lists) -> Lists:
@@ -101,6 +108,15 @@ def side_by_side(*parts: Lists) -> Lists:
     for part in parts:
         _append_each(part, cursors, joined.codes)
     return joined
+
+
+def take(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
+    """As `RecordBatch.take`, which is several times slower on lists of codes."""
+    columns = [
+        Lists.from_arrow(column).take(rows).to_arrow() if column.type == _OF_CODES else column.take(to_arrow(rows))
+        for column in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
 def group(keys: np.ndarray, groups: int) -> Lists:
@@ -123,11 +139,28 @@ def insertion_sort(codes: np.ndarray) -> None:
 
 @kernel
 def copy_spans(source: np.ndarray, starts: np.ndarray, ends: np.ndarray, target: np.ndarray) -> None:
-    filled = np.uint64(0)
+    """Copies too much where there is room, for the next span to overwrite: a short span then takes no branch."""
+    filled, step = 0, 32 // source.itemsize
     for span in range(len(starts)):
-        for position in range(np.uint64(starts[span]), np.uint64(ends[span])):
-            target[filled] = source[position]
-            filled += np.uint64(1)
+        start, length = signed(starts[span]), signed(ends[span]) - signed(starts[span])
+        if length + step <= min(len(source) - start, len(target) - filled):
+            copy_32_bytes(source, start, target, filled)
+            for done in range(step, length, step):
+                copy_32_bytes(source, start + done, target, filled + done)
+        else:
+            for done in range(length):
+                target[filled + done] = source[start + done]
+        filled += length
+
+
+@kernel
+def _count_flags(offsets: np.ndarray, flags: np.ndarray, before: np.ndarray) -> None:
+    """The number of flags before each offset."""
+    total = before[0] = 0
+    for row in range(1, len(offsets)):
+        for position in range(offsets[row - 1], offsets[row]):
+            total += flags[np.uint64(position)]
+        before[row] = total
 
 
 @kernel

@@ -17,6 +17,7 @@ from .candidates import Tree, counted_trees
 from .items import Items
 from .levels import finish_by_levels
 from .plan import Plan
+from .projection import head_class_rows
 from .rows import Rows
 from .search import FINISHED, NO_ROOM, Aim, Classes, Stack, arena_words, search
 from .store import ALL, CLOSED, Best, Goal, StoreWriter
@@ -60,14 +61,10 @@ class _Finisher:
         """Its columns are all the head's items that it could use, with the class's own bit squeezed out."""
         used = self._plan.columns.slice(slice(item, item + 1)).codes
         wanted = np.bitwise_or.reduce(np.uint64(1) << used.astype(np.uint64))
-        below = np.uint64((1 << item) - 1)
 
         def rows() -> Weighted:
             for batch in self._folder.read(head):
-                whole = to_numpy(batch["value"]).view(np.uint64)
-                holding = np.flatnonzero(whole >> np.uint64(item) & np.uint64(1))
-                own = whole[holding] & wanted
-                yield own & below | own >> np.uint64(1) & ~below, to_numpy(batch["count"])[holding]
+                yield head_class_rows(batch, item, wanted, self._plan.least)
 
         columns = np.arange(int(used.max(initial=0)) + 1, dtype=np.uint32)
         self._finish_streamed(item, columns[columns != item], rows(), rows_of(head))

@@ -26,6 +26,7 @@ _TO_LIST_A_CLIQUE = 60
 _TO_VISIT_A_CLIQUE = 6  # for each buffer of rows
 _TO_COUNT_64_ROWS = 0.5
 _TO_PROJECT_A_ROW = 24  # and a third as much again for each further word
+_TO_REREAD_A_ROW = 5  # of the head's table, which each of its classes reads
 _UNNOTICED = 40e6  # what all the classes together may lose by keeping to the paper's path
 
 
@@ -163,9 +164,9 @@ def _cliques(job: Job, graph: Graph, classes: np.ndarray, counts: np.ndarray, ma
 def _head(listed: np.ndarray, projected: np.ndarray, columns: Lists, counts: np.ndarray, baskets: int) -> np.ndarray:
     """The classes that share one row per basket. Once some do, it costs the others among them less to join in."""
     inside = np.flatnonzero(columns.count_where(columns.codes >= HEAD_ITEMS)[:HEAD_ITEMS] == 0).astype(np.uint32)
-    if counts[np.intersect1d(projected, inside)].sum() <= 2 * baskets:
-        return inside[:0]
-    return np.intersect1d(np.concatenate([listed, projected]), inside)
+    head = np.intersect1d(np.concatenate([listed, projected]), inside)
+    apart = _TO_PROJECT_A_ROW * counts[np.intersect1d(projected, inside)].sum()
+    return head if apart > baskets * (2 * _TO_PROJECT_A_ROW + _TO_REREAD_A_ROW * len(head)) else head[:0]
 
 
 def _fewest_rows(graph: Graph, volumes: np.ndarray, counts: np.ndarray) -> np.ndarray:

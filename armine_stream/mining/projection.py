@@ -1,9 +1,10 @@
 """The other strategy, during scan 3: filing each projected class's rows in its partition."""
 
 import numpy as np
+import pyarrow as pa
 
-from ..base.arrays import batch_of, list_array, offsets_from, runs, to_arrow
-from ..base.bits import ZERO, bit
+from ..base.arrays import batch_of, list_array, offsets_from, runs, to_arrow, to_numpy
+from ..base.bits import ONE, ZERO, bit, popcount, signed
 from ..base.jit import kernel
 from ..base.lists import Lists, copy_spans, group
 from ..base.views import list_at
@@ -57,6 +58,32 @@ class RowFiler:
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         rows = list_array(np.append(offsets[firsts], offsets[-1]), to_arrow(gathered))
         self._writer.append(batch_of(item=owners[firsts], rows=rows), partition)
+
+
+def head_class_rows(head: pa.RecordBatch, item: int, wanted: np.uint64, least: int) -> tuple[np.ndarray, np.ndarray]:
+    """One class's rows with at least `least` of the `wanted` columns, its own bit squeezed out; and their weights."""
+    whole, counts = to_numpy(head["value"]).view(np.uint64), to_numpy(head["count"])
+    rows, weights = np.empty_like(whole), np.empty_like(counts)
+    kept = _select_rows(whole, counts, np.uint64(1 << item), wanted, least, rows, weights)
+    return rows[:kept], weights[:kept]
+
+
+@kernel
+def _select_rows(
+    whole: np.ndarray,
+    counts: np.ndarray,
+    own: np.uint64,
+    wanted: np.uint64,
+    least: int,
+    rows: np.ndarray,
+    weights: np.ndarray,
+) -> int:
+    kept, below = ZERO, own - ONE
+    for position in range(len(whole)):
+        row = whole[position] & wanted
+        rows[kept], weights[kept] = row & below | row >> ONE & ~below, counts[position]
+        kept += np.uint64((whole[position] & own != 0) & (popcount(row) >= least))
+    return signed(kept)
 
 
 @kernel

@@ -23,6 +23,7 @@ _LEAST_TABLE = 16 * MIB
 # A quarter of the working memory holds what all threads read: frequent items, the pair graph, candidate trees.
 _SHARED_PART = 4
 
+REUSED_BLOCK = 6 * MIB  # the allocator keeps up to twice this for each thread, which `_READING` allows for
 LONGEST_BASKET = 1_000_000
 LONGEST_LINE = 8 * MIB
 

@@ -9,13 +9,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numba.core import event
 
 from ..errors import ResourceError
 from ..options import Resources
 from .activity import SKIPPED, Activity
-from .budget import Budget, peak_resident_bytes
+from .budget import REUSED_BLOCK, Budget, peak_resident_bytes
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
 from .workers import Split, Threads, Workers
@@ -109,6 +110,9 @@ def release_memory() -> None:
 @contextmanager
 def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
     budget = Budget.plan(resources.memory, resources.threads, sql)
+    # glibc reuses freed blocks up to the size of the largest so far. Without this one, which is never touched, each
+    # chunk's arrays would be fresh pages from the system, and faulting them in takes up to a fifth of a run.
+    np.empty(REUSED_BLOCK, np.uint8)
     with ExitStack() as stack:
         activity = stack.enter_context(Activity().current())
         workdir = stack.enter_context(kept_workdir(resources.workdir) if resources.workdir else temporary_workdir())

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import concat, rebatch, to_arrow
-from ..base.lists import group
+from ..base.arrays import concat, rebatch
+from ..base.lists import group, take
 from ..errors import ResourceError
 from .activity import checkpoint, record
 
@@ -160,7 +160,7 @@ class Writer:
         """Append each row to its own partition."""
         grouped = group(partitions, int(partitions.max(initial=0)) + 1)
         if np.count_nonzero(grouped.lengths) > 1:
-            batch = batch.take(to_arrow(grouped.codes))
+            batch = take(batch, grouped.codes)
         offsets = grouped.offsets.tolist()
         for partition in np.flatnonzero(grouped.lengths).tolist():
             self.append(batch.slice(offsets[partition], offsets[partition + 1] - offsets[partition]), partition)

@@ -2,13 +2,14 @@
 
 import bisect
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.json
 
 from ..errors import InputError
 from ..options import WHITE_SPACE, flag
+from ..runtime.activity import skip
 from .batches import first_rows
 from .choosing import choose_layout
 from .files import File
@@ -29,8 +30,10 @@ class _Arrays:
     separator = WHITE_SPACE
 
     def rows(self, block: Block, constants: dict[str, str]) -> Rows:
-        block = replace(block, data=re.sub(rb"null(?<![^\n]null)(?=\n)", b"", block.data))
-        return Delimited(NO_SEPARATOR, {_COLUMN: 0}, {}, None).rows(block, constants)
+        grid = Delimited(NO_SEPARATOR, {_COLUMN: 0}, {}, None).rows(block, constants)
+        nulls = grid.holding(_COLUMN, "null")
+        skip("null lists", int(nulls.sum()))
+        return grid.only(~nulls)
 
 
 @dataclass(frozen=True)

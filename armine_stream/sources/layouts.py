@@ -2,6 +2,8 @@
 
 import ast
 import json
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -10,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, offsets_from, offsets_of, string, strings, to_arrow, to_numpy, true_at
-from ..base.lists import DROPPED, Lists
+from ..base.lists import DROPPED, Lists, group
 from ..base.vocabulary import Spans, Vocabulary
 from ..errors import InputError
 from ..options import WHITE_SPACE
@@ -118,19 +120,38 @@ class OneHot(Layout):
     cells_per_item = 8
 
     def baskets(self, rows: Rows) -> Baskets:
-        present = np.empty((len(rows), len(self.columns)), bool)
+        present = self._in_text(rows) if isinstance(rows, Grid) else self._in_columns(rows)
+        items, values = encode(strings(self.columns))
+        return Baskets(Lists(present.offsets, items.take(present.codes)), values, rows)
+
+    def _in_text(self, rows: Grid) -> Lists:
+        """Most cells spell absence in one way, so only the others are looked at."""
+        spellings = (cell for cell, _ in Counter(rows.first_cells(256)).most_common(4))
+        usual = next((cell for cell in spellings if len(cell) < 8 and re.fullmatch(_ABSENT, cell, re.I | re.A)), "0")
+        others, cells = rows.cells_other_than(usual.encode(), self.columns)
+        flags, faulty = _presence(cells)
+        if faulty is not None:
+            row = int(np.searchsorted(others.offsets, faulty, "right")) - 1
+            raise self._neither(rows, row, others.codes[faulty], cells[faulty])
+        return others if flags.all() else others.keep(flags)
+
+    def _in_columns(self, rows: Rows) -> Lists:
+        owners, columns = [], []
         for places, cells in rows.stacks(self.columns):
             flags, faulty = _presence(cells)
             if faulty is not None:
-                column = self.columns[places[faulty // len(rows)]]
-                raise InputError(
-                    f"{rows.locate(faulty % len(rows))}: {cells[faulty].as_py()!r} in column {column!r} is neither a"
-                    " number nor true or false; mend it, or leave the column out with --ignore"
-                )
-            present[:, places] = flags.reshape(len(places), -1).T
-        items, values = encode(strings(self.columns))
-        codes = np.broadcast_to(items, present.shape)[present]
-        return Baskets(Lists(offsets_from(present.sum(1)), codes), values, rows)
+                raise self._neither(rows, faulty % len(rows), places[faulty // len(rows)], cells[faulty])
+            stacked, row = np.divmod(np.flatnonzero(flags).astype(np.uint32), max(1, len(rows)))
+            owners.append(row)
+            columns.append(np.array(places, np.uint32).take(stacked))
+        by_row = group(np.concatenate(owners), len(rows))
+        return Lists(by_row.offsets, np.concatenate(columns).take(by_row.codes))
+
+    def _neither(self, rows: Rows, row: int, place: int, cell: pa.Scalar) -> InputError:
+        return InputError(
+            f"{rows.locate(row)}: {cell.as_py()!r} in column {self.columns[place]!r} is neither a number nor true or"
+            " false; mend it, or leave the column out with --ignore"
+        )
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import difflib
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,16 +11,20 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..base.arrays import offsets_from, string, text_array, to_arrow
-from ..base.lists import copy_spans
+from ..base.arrays import bytes_view, offsets_from, string, text_array, to_arrow, true_at
+from ..base.bits import ONE, ZERO, load_word, signed
+from ..base.jit import kernel
+from ..base.lists import DROPPED, Lists, copy_spans
+from ..base.views import stretch
 from ..base.vocabulary import Spans
 from ..errors import InputError
 from .tokens import Cells
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(ABC):
     """The rows of one piece, or those of them that are at `positions`."""
 
     origin: str
@@ -41,7 +46,7 @@ class Rows:
 
     def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
         """Columns of one type end to end, so that a wide table takes few calls, with their places among `names`."""
-        alike = defaultdict(dict)  # type: defaultdict[pa.DataType, dict[int, pa.Array]]
+        alike: defaultdict[pa.DataType, dict[int, pa.Array]] = defaultdict(dict)
         for place, column in enumerate(map(self.column, names)):
             column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
             alike[column.type][place] = column
@@ -51,8 +56,8 @@ class Rows:
         """Where a row is, for a message."""
         return self.origin
 
-    def _column(self, name: str) -> pa.Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _column(self, name: str) -> pa.Array: ...
 
 
 @dataclass(frozen=True)
@@ -91,21 +96,75 @@ class Grid(Rows):
 
     def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
         own = [place for place, name in enumerate(names) if name not in self.constants]
-        yield own, self._gather([self.places[names[place]] for place in own])
+        yield own, gathered(self._spans([self.places[names[place]] for place in own]))
         yield from (([place], self.column(name)) for place, name in enumerate(names) if name in self.constants)
+
+    def holding(self, name: str, text: str) -> np.ndarray:
+        """Which rows have this text in a column, give or take white space."""
+        data, starts, ends = self._spans([self.places[name]])
+        firsts = data.take(starts)
+        flags = (ends > starts) & ((firsts == text.encode()[0]) | (firsts <= ord(" ")) | (firsts > 127))
+        trimmed = pc.utf8_trim_whitespace(gathered(Spans(data, starts[flags], ends[flags])))
+        flags[flags] = true_at(pc.equal(trimmed, string(text)))
+        return flags
+
+    def first_cells(self, most: int) -> list[str]:
+        data, starts, ends = self.cells.spans
+        return gathered(Spans(data, starts[:most], ends[:most])).to_pylist()
+
+    def cells_other_than(self, usual: bytes, names: Sequence[str]) -> tuple[Lists, pa.Array]:
+        """Row by row, the filled cells that differ from a text of under 8 bytes, and their places among `names`."""
+        places = [self.places[name] for name in names]
+        codes = np.full(max(places) + 1, DROPPED)
+        codes[places] = np.arange(len(places))
+        found, starts, ends = np.empty((3, len(self.cells.spans.starts)), np.uint32)
+        lists, data = Lists(np.zeros(len(self) + 1, np.uint32), found), self.cells.spans.data
+        _pick_unusual(self.cells, self.numbers(), codes, bytes_view(usual), lists, Spans(data, starts, ends))
+        return lists.trimmed(), gathered(Spans(data, starts[: lists.offsets[-1]], ends[: lists.offsets[-1]]))
 
     def locate(self, row: int) -> str:
         return self.block.locate(int(self.cells.spans.starts[self.cells.offsets[self.numbers()[row]]]))
 
     def _column(self, name: str) -> pa.Array:
-        return self._gather([self.places[name]])
+        return gathered(self._spans([self.places[name]]))
 
-    def _gather(self, places: list[int]) -> pa.Array:
-        (data, starts, ends), offsets, rows = self.cells.spans, self.cells.offsets, self.numbers()
-        wanted = offsets[rows] + np.array(places, np.uint32)[:, None]
-        present = (wanted < offsets[rows + 1]).ravel()
-        starts, ends = (each.take(wanted.ravel(), mode="clip") * present for each in (starts, ends))
-        return gathered(Spans(data, starts, ends))
+    def _spans(self, places: list[int]) -> Spans:
+        spans = Spans(self.cells.spans.data, *np.empty((2, len(places) * len(self)), np.uint32))
+        _pick_columns(self.cells, self.numbers(), np.array(places, np.int64), spans)
+        return spans
+
+
+@kernel
+def _pick_columns(cells: Cells, rows: np.ndarray, places: np.ndarray, picked: Spans) -> None:
+    filled = ZERO
+    for place in places:
+        for row in rows:
+            cell = np.uint64(cells.offsets[np.uint64(row)] + place)
+            picked.starts[filled] = picked.ends[filled] = 0
+            if cell < cells.offsets[np.uint64(row + 1)]:
+                picked.starts[filled], picked.ends[filled] = cells.spans.starts[cell], cells.spans.ends[cell]
+            filled += ONE
+
+
+@kernel
+def _pick_unusual(
+    cells: Cells, rows: np.ndarray, codes: np.ndarray, usual: np.ndarray, lists: Lists, picked: Spans
+) -> None:
+    """`codes` is by place in the row, and `DROPPED` for the columns to pass over."""
+    data, word, mask = cells.spans.data, load_word(usual, 0), ~(~ZERO << np.uint64(8 * len(usual)))
+    filled = ZERO
+    for position in range(len(rows)):
+        first = signed(cells.offsets[rows[position]])
+        width = min(signed(cells.offsets[rows[position] + 1]) - first, len(codes))
+        starts, ends = stretch(cells.spans.starts, first, width), stretch(cells.spans.ends, first, width)
+        for place in range(width):
+            start, end = signed(starts[place]), signed(ends[place])
+            if end - start == len(usual) and load_word(data, start) & mask == word:
+                continue
+            if end > start and codes[place] != DROPPED:
+                lists.codes[filled], picked.starts[filled], picked.ends[filled] = codes[place], start, end
+                filled += ONE
+        lists.offsets[position + 1] = filled
 
 
 def gathered(spans: Spans) -> pa.Array:

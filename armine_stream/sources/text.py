@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow.compute as pc
 
-from ..base.arrays import offsets_of, string, true_at
+from ..base.arrays import offsets_of
 from ..base.lists import Lists
 from ..base.vocabulary import Spans
 from ..errors import InputError
@@ -23,7 +23,7 @@ from ..runtime.workers import Split
 from .files import File
 from .rows import Block, Grid, Rows, gathered
 from .shaping import Decoder, Request
-from .tokens import Cells, Malformed, tokenize, whole_records
+from .tokens import Cells, Malformed, count_lines, tokenize, whole_records
 
 PEEK_BYTES = 1 << 16
 _BYTES_PER_ITEM = 4
@@ -47,7 +47,7 @@ class Delimited:
     titles: dict[str, str]  # the header's cell in each column, if there is a header
     width: int | None  # beyond which no cell may be filled
 
-    def rows(self, block: Block, constants: dict[str, str]) -> Rows:
+    def rows(self, block: Block, constants: dict[str, str]) -> Grid:
         data = block.data
         if self.separator == WHITE_SPACE and not data.isascii():
             data = _WIDE_SPACE.sub(" ", data.decode()).encode()
@@ -75,7 +75,7 @@ class Delimited:
         for name, title in self.titles.items():
             if not len(headers):
                 break
-            headers = headers.only(true_at(pc.equal(pc.utf8_trim_whitespace(headers.column(name)), string(title))))
+            headers = headers.only(headers.holding(name, title))
         skip("repeated headers", len(headers))
         return grid.only(~np.isin(grid.numbers(), headers.numbers())) if len(headers) else grid
 
@@ -134,7 +134,7 @@ class TextSplit:
                 raise _overlong(line, origin)
             if end:
                 block, held = Block(held[:end], line, origin), held[end:]
-                line += _count_lines(block.data)
+                line += count_lines(block.data)
                 yield block
         if held := held.rstrip(b"\x1a"):  # DOS marks the end of a file
             yield Block(held + b"\n", line, origin)
@@ -196,12 +196,8 @@ def _decoded(stream: Any, encoding: str, size: int, origin: str) -> Iterator[byt
                 f"line {line} of {origin} is not {encoding} text; if the file is text, name its encoding, as in"
                 " --encoding cp1252 or --encoding utf-16"
             ) from None
-        line += _count_lines(data)
+        line += count_lines(data)
         yield data
-
-
-def _count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # many times faster than `bytes.count`
 
 
 def _overlong(line: int, origin: str) -> InputError:

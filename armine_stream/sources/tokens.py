@@ -1,16 +1,20 @@
-"""Finding the cells of text. Every block is UTF-8 and ends with a line feed, its only kind of line end."""
+"""Finding the cells of text. Every block is UTF-8 and ends with a line feed, its only kind of line end.
+
+The kernels test 64 bytes at a time and go by the bits that result, so that few branches depend on a cell's length.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ONE, ZERO, lowest_bit, popcount
+from ..base.arrays import bytes_view
+from ..base.bits import ONE, ZERO, bytes_between, lowest_bit, popcount, signed
 from ..base.jit import inline, kernel
 from ..base.vocabulary import Spans
 from ..options import WHITE_SPACE
 
 NO_SEPARATOR = "\n"  # each line is one cell
-_LINE_FEED, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n\"',\\"
+_LINE_FEED, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n \"',\\"
 _OPENERS, _CLOSERS = tuple(b"[{("), tuple(b"]})")
 
 
@@ -31,10 +35,12 @@ class Malformed(Exception):
 def tokenize(block: bytes, separator: str) -> Cells:
     """The cells of each record, unquoted and without ASCII padding."""
     data = np.frombuffer(bytearray(block), np.uint8)
+    lines = _count_bytes(data, _LINE_FEED, _LINE_FEED)
     if separator == WHITE_SPACE:
-        return _words(data)
-    lines = int(np.count_nonzero(data == _LINE_FEED))
-    cells = _blank_cells(data, lines + int(np.count_nonzero(data == ord(separator))), lines)
+        cells = _blank_cells(data, _count_bytes(data, 9, 32), lines)  # every word ends at a blank
+        _split_words(cells)
+        return _used(cells, lines)
+    cells = _blank_cells(data, lines + _count_bytes(data, ord(separator), ord(separator)), lines)
     rows, fault = _split_records(ord(separator), cells)
     if fault >= 0:
         raise Malformed(fault, "a quote opens a cell but does not close it; close it, and double any quote inside")
@@ -46,12 +52,16 @@ def whole_records(block: bytes, separator: str) -> int:
     end = block.rfind(b"\n") + 1
     if separator == WHITE_SPACE or b'"' not in block:
         return end
-    return _last_record_end(np.frombuffer(bytearray(block), np.uint8)[:end], ord(separator))
+    return _last_record_end(bytes_view(block)[:end], ord(separator))
+
+
+def count_lines(text: bytes) -> int:
+    return _count_bytes(bytes_view(text), _LINE_FEED, _LINE_FEED)  # many times faster than `bytes.count`
 
 
 def list_elements(texts: Spans) -> Cells:
     """The elements, quotes included, of lists written as JSON, Python or PostgreSQL write them."""
-    commas = int(np.count_nonzero(texts.data[texts.starts[0] : texts.ends[-1]] == _COMMA)) if len(texts.starts) else 0
+    commas = _count_bytes(texts.data[texts.starts[0] : texts.ends[-1]], _COMMA, _COMMA) if len(texts.starts) else 0
     cells = _blank_cells(texts.data, commas + len(texts.starts), len(texts.starts))
     rows = _split_lists(texts, cells)
     if rows < len(texts.starts):
@@ -68,22 +78,28 @@ def _used(cells: Cells, rows: int) -> Cells:
     return Cells(Spans(data, starts[: cells.offsets[rows]], ends[: cells.offsets[rows]]), cells.offsets[: rows + 1])
 
 
-def _words(data: np.ndarray) -> Cells:
-    flags = np.zeros(len(data) // 64 * 64 + 64, bool)
-    np.equal(data, _LINE_FEED, out=flags[: len(data)])
-    line_feeds = np.packbits(flags, bitorder="little").view(np.uint64)
-    _flag_ink(data, flags)
-    ink = np.packbits(flags, bitorder="little").view(np.uint64)
-    rows = int(np.bitwise_count(line_feeds).sum())
-    cells = _blank_cells(data, int(np.bitwise_count(ink & ~(ink << ONE)).sum()), rows)  # a few too many
-    _split_words(ink, line_feeds, cells)
-    return _used(cells, rows)
-
-
 @kernel
-def _flag_ink(data: np.ndarray, flags: np.ndarray) -> None:
-    for position in range(len(data)):
-        flags[position] = not _is_blank(data[position])
+def _count_bytes(data: np.ndarray, low: int, high: int) -> int:
+    count = 0
+    for position in range(0, len(data), 64):
+        count += popcount(bytes_between(data, position, low, high))
+    return count
+
+
+@inline
+def _equal(data: np.ndarray, position: int, byte: int) -> np.uint64:
+    return bytes_between(data, position, signed(byte), signed(byte))
+
+
+@inline
+def _find(data: np.ndarray, position: int, one: int, other: int) -> int:
+    """Where either byte next is, or the end of the data."""
+    while position < len(data):
+        found = _equal(data, position, one) | _equal(data, position, other)
+        if found:
+            return position + lowest_bit(found)
+        position += 64
+    return len(data)
 
 
 @inline
@@ -96,19 +112,20 @@ def _list_bits(word: np.uint64, base: int, positions: np.ndarray, filled: np.uin
 
 
 @kernel
-def _split_words(ink: np.ndarray, line_feeds: np.ndarray, cells: Cells) -> None:
-    """Works on a bit for each byte, so that no branch depends on the length of a word."""
+def _split_words(cells: Cells) -> None:
+    data = cells.spans.data
     started = ended = row = carry = ZERO
-    for place in range(len(ink)):
-        before = (ink[place] << ONE) | carry
-        carry = ink[place] >> np.uint64(63)
-        starts, feeds = ink[place] & ~before, line_feeds[place]
+    for base in range(0, len(data), 64):
+        ink = ~(bytes_between(data, base, signed(9), signed(13)) | bytes_between(data, base, signed(28), signed(32)))
+        ink &= ~ZERO >> np.uint64(max(0, base + 64 - len(data)))
+        before, carry = (ink << ONE) | carry, ink >> np.uint64(63)
+        starts, feeds = ink & ~before, _equal(data, base, _LINE_FEED)
         while feeds:
             row += ONE
             cells.offsets[row] = started + np.uint64(popcount(starts & (feeds ^ (feeds - ONE))))
             feeds &= feeds - ONE
-        started = _list_bits(starts, 64 * place, cells.spans.starts, started)
-        ended = _list_bits(before & ~ink[place], 64 * place, cells.spans.ends, ended)
+        started = _list_bits(starts, base, cells.spans.starts, started)
+        ended = _list_bits(before & ~ink, base, cells.spans.ends, ended)
 
 
 @inline
@@ -137,64 +154,69 @@ def _past_padding(data: np.ndarray, position: int, separator: int) -> int:
 @inline
 def _closing_quote(data: np.ndarray, opening: int) -> int:
     """Where the quote is that closes a cell, or the end of the data."""
-    position = opening + 1
-    while position < len(data):
-        if _at(data, position) == _QUOTE:
-            if _at(data, position + 1) != _QUOTE:
-                break
-            position += 1
-        position += 1
+    position = _find(data, opening + 1, _QUOTE, _QUOTE)
+    while position < len(data) and _at(data, position + 1) == _QUOTE:
+        position = _find(data, position + 2, _QUOTE, _QUOTE)
     return position
+
+
+@inline
+def _undouble_quotes(data: np.ndarray, start: int, stop: int) -> int:
+    """In place. Returns where the text now ends."""
+    end = source = _find(data, start, _QUOTE, _QUOTE)
+    while source < stop:
+        byte = data[np.uint64(end)] = _at(data, source)
+        source += 2 if byte == _QUOTE else 1
+        end += 1
+    return end
 
 
 @kernel
 def _split_records(separator: int, cells: Cells) -> tuple[int, int]:
-    """Undoubles quotes in place. Returns the number of records, and where a faulty cell opens or else -1."""
-    data = cells.spans.data
-    position = count = rows = 0
-    while position < len(data):
-        start = end = _past_padding(data, position, separator)
-        if _at(data, start) == _QUOTE:
-            closing = _closing_quote(data, start)
-            if closing == len(data):
-                return rows, start
-            position = _past_padding(data, closing + 1, separator)
-            if not _ends_cell(_at(data, position), separator):
-                return rows, start
-            source = start + 1
-            while source < closing:
-                byte = data[np.uint64(end)] = _at(data, source)
-                source += 2 if byte == _QUOTE else 1
-                end += 1
-        else:
-            while not _ends_cell(_at(data, end), separator):
-                end += 1
+    """Returns the number of records, and where a faulty cell opens or else -1."""
+    data, position = cells.spans.data, signed(0)
+    count = rows = ZERO
+    for base in range(0, len(data), 64):
+        marks = _equal(data, base, separator) | _equal(data, base, _LINE_FEED)
+        while marks:
+            start, end = position, base + lowest_bit(marks)
+            marks &= marks - ONE
+            if end < start:  # it was inside quotes
+                continue
             position = end
-        while end > start and _is_blank(_at(data, end - 1)):
-            end -= 1
-        cells.spans.starts[np.uint64(count)], cells.spans.ends[np.uint64(count)] = start, end
-        count += 1
-        if _at(data, position) == _LINE_FEED:
-            rows += 1
-            cells.offsets[np.uint64(rows)] = count
-        position += 1
-    return rows, -1
+            if (_at(data, start) <= _QUOTE) | (_at(data, max(end, 1) - 1) <= _SPACE):
+                start = _past_padding(data, start, separator)
+                if _at(data, start) == _QUOTE:
+                    closing = _closing_quote(data, start)
+                    if closing == len(data):
+                        return signed(rows), start
+                    position = _past_padding(data, closing + 1, separator)
+                    if not _ends_cell(_at(data, position), separator):
+                        return signed(rows), start
+                    start, end = start + 1, _undouble_quotes(data, start + 1, closing)
+                while end > start and _is_blank(_at(data, end - 1)):
+                    end -= 1
+            cells.spans.starts[count], cells.spans.ends[count] = start, end
+            count += ONE
+            cells.offsets[rows + ONE] = count
+            rows += np.uint64(_at(data, position) == _LINE_FEED)
+            position += 1
+    return signed(rows), -1
 
 
 @kernel
 def _last_record_end(data: np.ndarray, separator: int) -> int:
-    position = end = 0
+    """Goes from quote to quote. One opens a cell if only padding comes before it there."""
+    position = end = signed(0)
     while position < len(data):
-        position = _past_padding(data, position, separator)
-        if _at(data, position) == _QUOTE:
-            position = _closing_quote(data, position)
-            if position == len(data):
-                break
-        while not _ends_cell(_at(data, position), separator):
-            position += 1
-        position += 1
-        if _at(data, position - 1) == _LINE_FEED:
-            end = position
+        quote = before = _find(data, position, _QUOTE, _QUOTE)
+        while before > position and _at(data, before - 1) != _LINE_FEED:
+            before -= 1
+        end, before = before if before > position else end, quote
+        while before and _is_blank(_at(data, before - 1)) and not _ends_cell(_at(data, before - 1), separator):
+            before -= 1
+        opens = quote < len(data) and (not before or _ends_cell(_at(data, before - 1), separator))
+        position = (_closing_quote(data, quote) if opens else quote) + 1
     return end
 
 
@@ -212,9 +234,9 @@ def _split_lists(texts: Spans, cells: Cells) -> int:
             start, first = position, _at(data, position)
             quoted = (first == _QUOTE) | (first == _APOSTROPHE)
             if quoted:
-                position += 1
+                position = _find(data, position + 1, first, _BACKSLASH)
                 while position < last and _at(data, position) != first:
-                    position += 2 if _at(data, position) == _BACKSLASH else 1
+                    position = _find(data, position + 2, first, _BACKSLASH)
                 if position >= last:
                     return row
                 position += 1

@@ -38,7 +38,7 @@ def test_written_cells_come_back():
     rng = random.Random(2)
     for _ in range(ROUNDS):
         separator = rng.choice(",;\t|")
-        rows = [[noise(rng, 'aé ,;\t|"\n', 6) for _ in range(rng.randint(1, 4))] for _ in range(rng.randint(1, 5))]
+        rows = [[noise(rng, 'aé ,;\t|"\n', rng.choice([3, 6, 90])) for _ in range(rng.randint(1, 4))] for _ in range(rng.randint(1, 5))]
         out = io.StringIO()
         quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
         csv.writer(out, delimiter=separator, lineterminator="\n", quoting=quoting).writerows(rows)
@@ -51,7 +51,7 @@ def test_written_cells_come_back():
 def test_any_text_is_read_or_refused_as_by_strict_csv():
     rng = random.Random(3)
     for _ in range(ROUNDS):
-        text = noise(rng, 'aab,,"\n', 20) + "\n"
+        text = "".join(noise(rng, 'aab,,"\n', 12) + "c" * rng.choice([0, 0, 55, 63]) for _ in range(3)) + "\n"
         try:
             wanted = [[cell.rstrip() for cell in row] or [""] for row in csv.reader(io.StringIO(text), strict=True)]
         except csv.Error:
@@ -65,7 +65,7 @@ def test_any_text_is_read_or_refused_as_by_strict_csv():
 def test_list_elements_are_those_of_json():
     rng = random.Random(4)
     for _ in range(ROUNDS):
-        lists = [[noise(rng, "aé ,[]'\"\\", 5) for _ in range(rng.randrange(4))] for _ in range(3)]
+        lists = [[noise(rng, "aé ,[]'\"\\", rng.choice([5, 90])) for _ in range(rng.randrange(4))] for _ in range(3)]
         texts = [json.dumps(each, indent=rng.choice([None, 1]), ensure_ascii=rng.random() < 0.5) for each in lists]
         found = rows_of(list_elements(Spans.of_text(strings(texts))))
         assert [list(map(json.loads, row)) for row in found] == lists
