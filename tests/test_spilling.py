@@ -131,6 +131,16 @@ def test_a_real_process_stays_under_its_cap(tmp_path):
     assert stats["peak_rss_bytes"] < 384 * MIB
 
 
+def test_long_baskets_late_in_a_row_group_stay_under_the_cap(tmp_path):
+    lengths = np.repeat([2, 20_000, 2], [1_000_000, 2500, 10])
+    items = np.concatenate([np.zeros(2_000_000, np.int16), np.tile(np.arange(20_000, dtype=np.int16), 2500), [0] * 20])
+    baskets = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), items.astype(np.int32))
+    pq.write_table(pa.table({"items": baskets}), tmp_path / "in.parquet", row_group_size=len(baskets))
+    words = ["--minsup", "50%", "--memory", "384M", "--stats", tmp_path / "stats.json"]
+    assert command("mine", tmp_path / "in.parquet", *words).stdout.splitlines()[1:] == ['"[0]",1,1002510,1.0']
+    assert json.loads((tmp_path / "stats.json").read_text())["peak_rss_bytes"] <= 384 << 20
+
+
 def test_too_small_a_cap_names_the_least_that_works():
     with pytest.raises(arm.UsageError, match="the least that works") as refusal:
         arm.mine(PAPER, mincount=3, memory="64M")

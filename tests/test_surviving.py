@@ -219,6 +219,17 @@ def test_a_signal_in_mid_search_removes_the_private_temporary_files(number, stat
     assert sorted(os.listdir()) == ["in.dat", "long.dat"]
 
 
+def test_the_next_run_removes_what_a_killed_one_left(tmp_path):
+    settings = {"env": os.environ | {"TMPDIR": str(tmp_path)}}
+    Path("armine-run-notes").mkdir()
+    Path("armine-run-notes/mine.txt").touch()
+    with long_run(**settings):
+        command("mine", "in.dat", "--mincount", MINCOUNT, **settings)
+        assert len(list(Path().glob("armine-run-*"))) == 2
+    command("mine", "in.dat", "--mincount", MINCOUNT, **settings)
+    assert list(Path().glob("armine-run-*")) == [Path("armine-run-notes")]
+
+
 def test_kept_tables_are_private():
     mine()
     assert not [path for path in (MANIFEST.parent, *MANIFEST.parent.iterdir()) if path.stat().st_mode & 0o077]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
-from ..mining.items import scan_items
+from ..mining.items import baskets_by_length, scan_items
 from ..options import Threshold
 from ..results.display import counted, shell_line
 from ..results.profile import Profile
@@ -65,7 +65,7 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
         for place, (minsup, min_count, number) in enumerate(zip(_LADDER, min_counts, frequent, strict=True))
         if min_count not in min_counts[:place]
     ]
-    lengths = sorted((int(name.split()[1]), n) for name, n in outcome.totals.items() if name.startswith("length "))
+    lengths = list(baskets_by_length(outcome.totals).items())
     spread = _spread(lengths)
     minsup = _suggestion(ladder, [item["support"] for item in commonest], distinct)
     skipped = source.skipped_with(outcome.totals)

@@ -1,11 +1,14 @@
 """`--prune`: dropping each rule that a simpler one, with the same consequent, matches in confidence."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import rebatch, to_arrow, to_numpy
+from ..base.arrays import rebatch, to_numpy
+from ..base.jit import kernel
+from ..base.lists import take
 from ..base.vocabulary import Spans, Vocabulary
 from ..runtime.job import Job
 from ..runtime.tables import Parts, by_partition
@@ -22,13 +25,15 @@ def unredundant(job: Job, rules: Parts) -> Iterator[pa.RecordBatch]:
     while rules:
         survivors, waiting = _Survivors(), job.scratch.writer("pruning")
         for length, parts in by_partition(rules).items():
-            for batch in rebatch(job.scratch.read(parts), 4 * job.budget.chunk):
-                standing = batch.filter(to_arrow(~survivors.match(batch)))
-                if survivors.nbytes > job.budget.pooled // 8:
-                    waiting.append(standing, length)
-                else:
-                    survivors.add(standing)
-                    yield standing
+            batches = rebatch(job.scratch.read(parts), 4 * job.budget.chunk)
+            # Rules of one length cannot drop each other, so threads take several batches between two additions.
+            while at_once := list(itertools.islice(batches, 2 * job.threads.count)):
+                for standing in list(job.threads.map(survivors.standing, at_once)):
+                    if survivors.nbytes > job.budget.pooled // 8:
+                        waiting.append(standing, length)
+                    else:
+                        survivors.add(standing)
+                        yield standing
         job.scratch.remove(rules)
         rules = waiting.close()
 
@@ -48,18 +53,25 @@ class _Survivors:
             self._counts = np.pad(self._counts, ((0, 0), (0, self._antecedents.nodes)))
         self._counts[:, nodes] = to_numpy(rules["count"]), to_numpy(rules["left"])
 
-    def match(self, rules: pa.RecordBatch) -> np.ndarray:
-        matched = np.zeros(rules.num_rows, bool)
+    def standing(self, rules: pa.RecordBatch) -> pa.RecordBatch:
         roots = self._consequents.find(Spans.of_lists(taken_side(rules)))
         known = np.flatnonzero(roots < self._consequents.size)
         both, left = to_numpy(rules["count"])[known], to_numpy(rules["left"])[known]
+        matched = np.zeros(len(known), bool)
         for rows, nodes in self._antecedents.inside(roots[known], kept_side(rules).take(known)):
-            simple_both, simple_left = self._counts[:, nodes]
-            matched[known[rows[(simple_both > 0) & _at_least(simple_both, simple_left, both[rows], left[rows])]]] = True
-        return matched
+            _mark_matched(rows, nodes, both, left, self._counts, matched)
+        wanted = np.ones(rules.num_rows, bool)
+        wanted[known[matched]] = False
+        return take(rules, np.flatnonzero(wanted))
 
 
-def _at_least(top: np.ndarray, bottom: np.ndarray, other_top: np.ndarray, other_bottom: np.ndarray) -> np.ndarray:
-    """Compares fractions exactly: where the cross products are close, their difference survives wrapping round."""
-    rough = top * other_bottom.astype(float) - other_top * bottom.astype(float)
-    return np.where(np.abs(rough) < 2.0**62, top * other_bottom - other_top * bottom >= 0, rough > 0)
+@kernel
+def _mark_matched(
+    rows: np.ndarray, nodes: np.ndarray, both: np.ndarray, left: np.ndarray, simpler: np.ndarray, matched: np.ndarray
+) -> None:
+    """Compares confidences exactly: where the cross products are close, their difference survives wrapping round."""
+    for pair in range(len(rows)):
+        row, simple_both, simple_left = rows[pair], simpler[0, nodes[pair]], simpler[1, nodes[pair]]
+        rough = float(simple_both) * left[row] - float(both[row]) * simple_left
+        exact = simple_both * left[row] - both[row] * simple_left
+        matched[row] |= (simple_both > 0) & (exact >= 0 if abs(rough) < 2.0**62 else rough > 0)

@@ -11,6 +11,7 @@ from ..base.arrays import concat, rebatch, runs, to_arrow, to_numpy
 from ..base.jit import kernel
 from ..base.lists import Lists, group
 from ..base.views import list_at
+from ..base.vocabulary import distinct_pairs
 from ..results.saved import Saved
 from ..runtime.budget import MIB
 from ..runtime.job import Job
@@ -52,16 +53,21 @@ class _Segment:
         from_root = np.zeros(rules.num_rows, np.uint32)
         consequents, self._rules, self._trie = catalog.ranked(rules["consequent"]), rules, Trie()
         nodes = self._trie.add(from_root, catalog.ranked(rules["antecedent"]).sorted())
-        self.rules = rules.num_rows
+        self.rules, self._items = rules.num_rows, len(catalog.items or ())
         self._rule_of = np.repeat(np.arange(rules.num_rows), consequents.lengths)
-        self.offers = _Offers(group(nodes[self._rule_of], self._trie.nodes), consequents.codes, first)
+        # Of one antecedent's offers of an item, only the first can ever be taken.
+        pairs = distinct_pairs(nodes[self._rule_of], consequents.codes)[0]
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(pairs), prepend=-1)).astype(np.uint32)
+        by_node = group(nodes[self._rule_of[firsts]], self._trie.nodes)
+        self.offers = _Offers(Lists(by_node.offsets, firsts[by_node.codes]), consequents.codes, first)
 
     def improve(self, block: _Block) -> None:
         """Fills free places, and adds a row for each. Earlier segments' offers are never displaced."""
         best = block.best
         unfilled = np.flatnonzero(best[:, -1, 0] == _NONE).astype(np.uint32)
+        to_beat = np.full(self._items + 1, _NONE)  # one more, for the item of a free place
         for rows, nodes in self._trie.inside(np.zeros_like(unfilled), block.baskets.take(unfilled)):
-            _consider(block.baskets, unfilled[rows], nodes, self.offers, best)
+            _consider(block.baskets, unfilled[rows], nodes, self.offers, best, to_beat)
         row, place = np.nonzero((best[:, :, 0] >= self.offers.first) & (best[:, :, 0] != _NONE))
         offers = best[row, place, 0] - self.offers.first
         columns = {"row": to_arrow(row), "rank": to_arrow(place + 1)}
@@ -114,9 +120,8 @@ class Recommender:
             if items is not None:
                 baskets = items.ranked(chunk).sorted()
                 for some in runs(np.ones(baskets.rows, np.int64), most):
-                    yield _Block(
-                        baskets.slice(some), keys[some], np.full((some.stop - some.start, self._top, 2), _NONE), []
-                    )
+                    free = np.full((some.stop - some.start, self._top, 2), [_NONE, len(items)])
+                    yield _Block(baskets.slice(some), keys[some], free, [])
 
     def _decode(self, piece: Callable[[], Any]) -> Chunk:
         return self._source.convert(piece())
@@ -152,24 +157,36 @@ def by_key(job: Job, rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
 
 
 @kernel
-def _consider(baskets: Lists, rows: np.ndarray, nodes: np.ndarray, offers: _Offers, best: np.ndarray) -> None:
-    """`best[row]` is that basket's (offer, item) pairs, best first, with each item at most once."""
-    last = best.shape[1] - 1
-    for match in range(len(rows)):
-        row = rows[match]
-        for local in list_at(offers.by_node, nodes[match]):
-            offer, item = offers.first + local, np.int64(offers.items[local])
-            if offer >= best[row, last, 0]:
-                break
-            place = 0
-            while place < last and best[row, place, 1] != item:
-                place += 1
-            held = False
-            for own in list_at(baskets, row):
-                held |= own == item
-            if held or best[row, place, 0] < offer:
-                continue
-            while place and best[row, place - 1, 0] > offer:
-                best[row, place, 0], best[row, place, 1] = best[row, place - 1, 0], best[row, place - 1, 1]
-                place -= 1
-            best[row, place, 0], best[row, place, 1] = offer, item
+def _consider(
+    baskets: Lists, rows: np.ndarray, nodes: np.ndarray, offers: _Offers, best: np.ndarray, to_beat: np.ndarray
+) -> None:
+    """`best[row]` is that basket's (offer, item) pairs, best first, with each item at most once.
+
+    While a basket's matches last, `to_beat` has each item's best offer so far, or -1 if the basket holds it.
+    """
+    last, match = best.shape[1] - 1, 0
+    while match < len(rows):
+        row, own = rows[match], best[rows[match]]
+        for item in list_at(baskets, row):
+            to_beat[item] = -1
+        for place in range(last + 1):
+            to_beat[own[place, 1]] = own[place, 0]
+        while match < len(rows) and rows[match] == row:
+            for local in list_at(offers.by_node, nodes[match]):
+                offer, item = offers.first + local, offers.items[local]
+                if offer >= own[last, 0]:
+                    break
+                if offer < to_beat[item]:
+                    place = 0
+                    while place < last and own[place, 1] != item:
+                        place += 1
+                    to_beat[own[place, 1]], to_beat[item] = _NONE, offer
+                    while place and own[place - 1, 0] > offer:
+                        own[place, 0], own[place, 1] = own[place - 1, 0], own[place - 1, 1]
+                        place -= 1
+                    own[place, 0], own[place, 1] = offer, item
+            match += 1
+        for item in list_at(baskets, row):
+            to_beat[item] = _NONE
+        for place in range(last + 1):
+            to_beat[own[place, 1]] = _NONE

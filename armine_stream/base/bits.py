@@ -38,7 +38,7 @@ def _count_leading_zeros(context: Any, word: Any) -> Any:
 @intrinsic
 def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, data, *args, ir.IntType(64)), align=1)
+        return builder.load(_address(context, builder, data, args, ir.IntType(64)), align=1)
 
     return types.uint64(data, types.int64), generate
 
@@ -52,7 +52,7 @@ def _compare_64_bytes(context: Any, data: Any, position: Any, low: Any, number: 
             first = builder.insert_element(vector(None), byte, ir.IntType(32)(0))
             return builder.shuffle_vector(first, first, lanes(None))
 
-        above = builder.sub(builder.load(_address(context, builder, data, *args[:2], vector), align=1), spread(args[2]))
+        above = builder.sub(builder.load(_address(context, builder, data, args[:2], vector), align=1), spread(args[2]))
         return builder.bitcast(builder.icmp_unsigned("<", above, spread(args[3])), ir.IntType(64))
 
     return types.uint64(data, types.int64, types.uint8, types.uint8), generate
@@ -64,16 +64,17 @@ def copy_32_bytes(context: Any, source: Any, start: Any, target: Any, place: Any
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 32)
-        loaded = builder.load(_address(context, builder, source, *args[:2], vector), align=1)
-        builder.store(loaded, _address(context, builder, target, *args[2:], vector), align=1)
+        loaded = builder.load(_address(context, builder, source, args[:2], vector), align=1)
+        builder.store(loaded, _address(context, builder, target, args[2:], vector), align=1)
 
     if source.layout == target.layout == "C" and source.dtype == target.dtype:
         return types.void(source, types.int64, target, types.int64), generate
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, pointee: Any) -> Any:
-    element = builder.gep(context.make_array(kind)(context, builder, array).data, [position])
-    return builder.bitcast(element, pointee.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, element: Any, pointee: Any) -> Any:
+    array, position = element
+    address = builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+    return builder.bitcast(address, pointee.as_pointer())
 
 
 @inline

@@ -107,6 +107,14 @@ def _empty_table(capacity: int, data_bytes: int) -> Table:
     )
 
 
+def distinct_pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A code for each pair of codes, and the two halves of each distinct pair."""
+    vocabulary = Vocabulary()
+    codes = vocabulary.encode(left.astype(np.uint64) << 32 | right)
+    pairs = to_numpy(vocabulary.values(pa.uint64()))
+    return codes, (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32)
+
+
 def partition_of(keys: Keys, partitions: int, salt: int = 0) -> np.ndarray:
     """A partition for each key, the same in every process, and independent for each salt."""
     if isinstance(keys, Spans):

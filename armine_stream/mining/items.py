@@ -25,6 +25,7 @@ from ..sources.chunk import Chunk, Source
 from ..sources.values import restore
 
 LACKING = "baskets without the wanted items"
+_LENGTH = "length "
 _BYTES_PER_ITEM = 160  # its hash slots, and its entries in the graph, the plan and each thread's scratch arrays
 
 
@@ -83,6 +84,11 @@ def scan_items(job: Job, source: Source, sample: int = 0) -> Outcome:
     return scan(job, source, 1, "items", _count_items, job.folder, job.budget, partitions, each)
 
 
+def baskets_by_length(totals: dict[str, int]) -> dict[int, int]:
+    """From the totals of `scan_items`, shortest first."""
+    return dict(sorted((int(name.removeprefix(_LENGTH)), n) for name, n in totals.items() if name.startswith(_LENGTH)))
+
+
 def scan(job: Job, source: Source, number: int, what: str, task: Callable[..., Outcome], *arguments: Any) -> Outcome:
     """One sequential read of the source, which must be unchanged when it ends."""
     job.scans += 1
@@ -95,7 +101,7 @@ def scan(job: Job, source: Source, number: int, what: str, task: Callable[..., O
 def _count_items(chunks: Iterable[Chunk], folder: Folder, budget: Budget, partitions: int, sample: int) -> Outcome:
     counter = SpillingCounter(folder, "C1", by_value(partitions), budget.table, budget.block)
     sampler = _Sampler(sample)
-    baskets_by_length: Counter[int] = Counter()
+    by_length: Counter[int] = Counter()
     for chunk in chunks:
         tallies = np.zeros((len(chunk.values), 2), np.uint32)
         lengths = np.zeros(int(chunk.baskets.lengths.max(initial=0)) + 1, np.int64)
@@ -103,17 +109,17 @@ def _count_items(chunks: Iterable[Chunk], folder: Folder, budget: Budget, partit
         seen = np.flatnonzero(tallies[:, 0])
         counter.add(chunk.values.take(to_arrow(seen)), tallies[seen, 0])
         occurring = np.flatnonzero(lengths)
-        baskets_by_length.update(dict(zip(occurring.tolist(), lengths[occurring].tolist(), strict=True)))
+        by_length.update(dict(zip(occurring.tolist(), lengths[occurring].tolist(), strict=True)))
         if sample:
             sampler.add(chunk)
-    totals = {f"length {length}": baskets for length, baskets in baskets_by_length.items()}
-    totals["baskets"] = baskets_by_length.total()
-    totals["items"] = sum(length * baskets for length, baskets in baskets_by_length.items())
+    totals = {f"{_LENGTH}{length}": baskets for length, baskets in by_length.items()}
+    totals["baskets"] = by_length.total()
+    totals["items"] = sum(length * baskets for length, baskets in by_length.items())
     return Outcome({"C1": counter.close(), "sample": folder.write("sample", sampler.batches)}, totals)
 
 
 @kernel
-def _tally(baskets: Lists, tallies: np.ndarray, baskets_by_length: np.ndarray) -> None:
+def _tally(baskets: Lists, tallies: np.ndarray, by_length: np.ndarray) -> None:
     """`tallies[code]` is the item's count, and the last basket that held it, so that a repeat counts once."""
     for row in range(1, len(baskets.offsets)):
         length = 0
@@ -122,7 +128,7 @@ def _tally(baskets: Lists, tallies: np.ndarray, baskets_by_length: np.ndarray) -
             tallies[code, 0] += new
             tallies[code, 1] = row
             length += new
-        baskets_by_length[np.uint64(length)] += 1
+        by_length[np.uint64(length)] += 1
 
 
 class _Sampler:

@@ -1,6 +1,6 @@
 """AR-mine from end to end: scan 1, scan 2, candidates without a scan, scan 3."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from ..sources.spool import SpoolSplit, unpack, write_spool
 from . import top
 from .candidates import TreeCounts
 from .finishing import finish_candidates, finish_projection
-from .items import LACKING, Holding, Items, frequent_items, keep_frequent, scan, scan_items
+from .items import LACKING, Holding, Items, baskets_by_length, frequent_items, keep_frequent, scan, scan_items
 from .pairs import count_pairs, likely_bytes, split_pairs
 from .plan import Plan, class_ranges, make_plan, plan_range
 from .projection import RowFiler
@@ -75,61 +75,45 @@ class _Run:
     mined: Mined
 
     def finish(self, probes: pa.Array | None) -> None:
-        job, goal, stats = self.job, self.mined.goal, self.mined.stats
-        longest = max(int(name.split()[1]) for name in self.totals if name.startswith("length "))
-        reach = min(goal.maxlen + (goal.kind >= CLOSED), longest, len(self.items))
+        job, goal = self.job, self.mined.goal
+        reach = min(goal.maxlen + (goal.kind >= CLOSED), max(baskets_by_length(self.totals)), len(self.items))
         pairs = self._scan_pairs(probes) if reach >= 2 and self.items.counts[1] >= self.floor.count_for(2) else []
         self._check_short_itemsets(pairs)
-        plan, ranges = None, []
-        if reach >= 3 and pairs:
-            graph = (job, self.items, pairs, self.floor.count_for(3), goal)
-            ranges = class_ranges(*graph)
-            if len(ranges) == 1 or self.strategy == "candidates":
-                whole = partial(make_plan, *graph, self.strategy, self.totals["baskets"])
-                plan, ranges = Plan(job.folder, job.workdir.step(self._step("plan"), whole)), []
-        if goal.kind >= CLOSED and not ranges and (plan is None or plan.kind == ALL):
+        plans = self._plans(pairs) if reach >= 3 and pairs else []
+        if goal.kind >= CLOSED and (not plans or (len(plans) == 1 and plans[0]().kind == ALL)):
             goal = self.mined.goal = replace(goal, kind=ALL, minlen=1, maxlen=reach, limit=1 << 62)
         outcomes, best = [], Best(goal.top, self.floor)
         if goal.kind < CLOSED:
             outcomes.append(job.workdir.step(self._step("L1 and L2"), lambda: self._store_short(pairs, goal, best)))
-        if plan and plan.used.any():
-            third = self._scan(
-                3, "longer itemsets", plan.trees, _serve_classes, job.folder, job.budget, self.items, plan
-            )
-            outcomes += self._finish_classes(plan, third, best, "")
-        if ranges:
-            outcomes += self._finish_ranges(pairs, ranges, best)
-        stored = Outcome.sum(outcomes)
+        stored = Outcome.sum([*outcomes, *self._longer_itemsets(plans, best)])
         if rows_of(stored["itemsets"]) > goal.limit:
             raise goal.overrun()
         self.mined.store, self.mined.min_count = stored["itemsets"], self.floor.least
-        stats["frequent"] = {int(length): count for length, count in stored.totals.items()}
+        self.mined.stats["frequent"] = {int(length): count for length, count in stored.totals.items()}
 
     def _step(self, name: str) -> str:
         """Under `--top` the floors depend on a sample, and tables made for other floors are no use."""
         return f"{name} at {self.mined.min_count}, {self.floor.least}, {self.floor.length}"
 
-    def _scan(self, number: int, what: str, trees: Parts, *arguments: Any) -> Outcome:
-        """Counts are by position in `trees`, so they are never reused with trees that were written again."""
-
+    def _scan(self, number: int, what: str, *arguments: Any) -> Outcome:
         def work() -> Outcome:
             outcome = scan(self.job, self.source, number, what, *arguments)
             if outcome.totals["baskets"] != self.totals["baskets"]:
                 raise InputError("the input changed between scans; run again on a copy that nothing writes to")
             return outcome
 
-        return self.job.workdir.step(self._step(f"scan {number} of {[part.checksum for part in trees]}"), work)
+        return self.job.workdir.step(self._step(f"scan {number}"), work)
 
     def _scan_pairs(self, probes: pa.Array | None) -> Parts:
         """L2. Under `--top`, what it shows raises the floor."""
         job, items, goal = self.job, self.items, self.mined.goal
-        lengths = {int(name.split()[1]): n for name, n in self.totals.items() if name.startswith("length ")}
+        lengths = baskets_by_length(self.totals)
         occurring = sum(length * length * baskets for length, baskets in lengths.items()) // 2
         partitions = partitions_for(
             likely_bytes(job.budget, len(items), occurring), job.budget.partition, 2 * job.workers.count
         )
         trees = job.workdir.step(self._step("probes"), lambda: top.probe_trees(job, items, probes))["probes"]
-        second = self._scan(2, "pairs", trees, count_pairs, job.folder, job.budget, items, partitions, trees)
+        second = self._scan(2, "pairs", count_pairs, job.folder, job.budget, items, partitions, trees)
         least = self.floor.count_for(2)
         tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(second["C2"]).items()}
         frequent = job.each(self._step("L2"), keep_frequent, tasks)
@@ -161,22 +145,34 @@ class _Run:
             store.add(itemsets, counts)
         return store.close()
 
-    def _finish_ranges(self, pairs: Parts, ranges: list[slice], best: Best) -> Iterator[Outcome]:
-        """Where L2 outgrows memory, scan 3 spools the baskets, and the spool serves one range of classes at a time."""
-        job = self.job
-        spool = self._scan(3, "longer itemsets", [], write_spool, job.folder)["spool"]
-        splits = [SpoolSplit(job.folder, part) for part in spool]
-        for classes in ranges:
-            which = f" of classes {classes.start} to {classes.stop}"
-            planning = partial(plan_range, job, self.items, pairs, self.floor.count_for(3), self.mined.goal, classes)
-            plan = Plan(job.folder, job.workdir.step(self._step("plan" + which), planning))
-            serving = partial(
-                job.read, "rows" + which, splits, unpack, _serve_classes, job.folder, job.budget, self.items, plan
-            )
-            yield from self._finish_classes(plan, job.workdir.step(self._step("rows" + which), serving), best, which)
+    def _plans(self, pairs: Parts) -> list[Callable[[], Plan]]:
+        """C3, C4, ... with no scan. One plan, made now; or, if L2 outgrows memory, one for each range of classes."""
+        job, graph = self.job, (self.job, self.items, pairs, self.floor.count_for(3), self.mined.goal)
+
+        def planned(name: str, make: Callable[..., Outcome], *arguments: Any) -> Plan:
+            return Plan(job.folder, job.workdir.step(self._step(name), partial(make, *graph, *arguments)))
+
+        ranges = [] if self.strategy == "candidates" else class_ranges(*graph)
+        if len(ranges) > 1:
+            return [partial(planned, f"plan of {classes}", plan_range, classes) for classes in ranges]
+        plan = planned("plan", make_plan, self.strategy, self.totals["baskets"])
+        return [lambda: plan]
+
+    def _longer_itemsets(self, plans: list[Callable[[], Plan]], best: Best) -> Iterator[Outcome]:
+        """Scan 3 serves a single plan. For several it spools the baskets, and the spool serves each in turn."""
+        job, scan_3 = self.job, partial(self._scan, 3, "longer itemsets")
+        spool = scan_3(write_spool, job.folder)["spool"] if len(plans) > 1 else []
+        for number, make in enumerate(plans):
+            plan = make()
+            if plan.used.any():
+                task = (_serve_classes, job.folder, job.budget, self.items, plan)
+                splits = [SpoolSplit(job.folder, part) for part in spool]
+                from_spool = partial(job.read, f"classes, part {number + 1} of {len(plans)}", splits, unpack, *task)
+                served = job.workdir.step(self._step(f"rows {number}"), from_spool) if spool else scan_3(*task)
+                yield from self._finish_classes(plan, served, best, number)
         job.workdir.discard(spool)
 
-    def _finish_classes(self, plan: Plan, third: Outcome, best: Best, which: str) -> list[Outcome]:
+    def _finish_classes(self, plan: Plan, third: Outcome, best: Best, number: int) -> list[Outcome]:
         job, goal = self.job, self.mined.goal
         self.mined.stats["candidates"] |= plan.candidates
         self.mined.stats["projected_classes"] += len(plan.projected) + len(plan.head)
@@ -188,8 +184,8 @@ class _Run:
             for partition in np.unique(plan.partition_of(np.concatenate([plan.projected, plan.head]))).tolist()
         }
         outcomes = [
-            job.each(self._step("candidates"), finish_candidates, listed),
-            job.each(self._step("projection" + which), finish_projection, projected),
+            job.each(self._step(f"candidates {number}"), finish_candidates, listed),
+            job.each(self._step(f"projection {number}"), finish_projection, projected),
         ]
         job.workdir.discard([*plan.trees, *third["counts"], *third["rows"], *third["head"]])
         return outcomes

@@ -59,6 +59,8 @@ def _decoded_sizes(column: pa.Array) -> np.ndarray | int:
 
 
 def _item_size(items: pa.Array) -> int:
+    if not is_bytes(items.type.value_type if pa.types.is_dictionary(items.type) else items.type):
+        return 8
     sample = items.take(to_arrow(np.linspace(0, len(items) - 1, min(len(items), 509)).astype(np.int64)))
     sample = decoded(sample).drop_null()
-    return 4 + int(to_numpy(pc.binary_length(sample)).mean()) if is_bytes(sample.type) and len(sample) else 8
+    return 4 + int(to_numpy(pc.binary_length(sample)).mean()) if len(sample) else 8

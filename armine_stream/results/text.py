@@ -1,6 +1,7 @@
 """Rows as CSV, JSON Lines or FIMI text. Arrow does the work, and spells each distinct value only once."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import pyarrow as pa
@@ -32,7 +33,7 @@ def as_text(values: pa.Array) -> pa.Array:
     return text
 
 
-class Lines:
+class Lines(ABC):
     """One format's text for batches of rows. Threads may share it."""
 
     def __init__(self) -> None:
@@ -46,8 +47,8 @@ class Lines:
         offsets = offsets_of(lines)
         return bytes_of(lines)[offsets[0] : offsets[-1]].data
 
-    def _row(self, batch: pa.RecordBatch) -> Parts:
-        raise NotImplementedError
+    @abstractmethod
+    def _row(self, batch: pa.RecordBatch) -> Parts: ...
 
     def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> pa.Array:
         if pa.types.is_dictionary(column.type):

@@ -72,6 +72,11 @@ class Budget:
         return min(self.table // 5, 24 * MIB)
 
     @property
+    def decoded(self) -> int:
+        """Values in one batch from Parquet, at the worst: with their levels and growing buffers, 24 bytes each."""
+        return (self.table + _READING) // 24
+
+    @property
     def item_bytes(self) -> int:
         """Bytes for the frequent items' values, hash table and per-class arrays."""
         return max(self.shared, MIB)

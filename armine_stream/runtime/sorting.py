@@ -12,6 +12,7 @@ from .job import Job
 from .tables import Part, Parts, by_partition, partitions_for, rows_of, size_of
 
 _SAMPLES_PER_RANGE = 64
+_CACHED_BYTES = 4 << 20  # a range this small sorts faster, since its records stay in the processor's cache
 
 
 def records_batch(records: Lists) -> pa.RecordBatch:
@@ -61,7 +62,7 @@ def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
     if size_of(parts) <= limit or rows_of(parts) == 1:
         yield parts
         return
-    ranges = partitions_for(size_of(parts) * 3 // 2, limit, 2)
+    ranges = partitions_for(size_of(parts), min(limit * 2 // 3, _CACHED_BYTES), 2)
     share = _SAMPLES_PER_RANGE * ranges / rows_of(parts)
     random = np.random.default_rng(0)
     picked = [

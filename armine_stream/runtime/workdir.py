@@ -17,6 +17,7 @@ from ..version import VERSION
 from .tables import FILE_NAME, Folder, Part, open_private
 
 _SUBFOLDER = "armine-tables"
+_TEMPORARY = "armine-run-"
 _MANIFEST = "manifest.jsonl"
 
 
@@ -158,15 +159,39 @@ def kept_workdir(path: str) -> Iterator[Workdir]:
 
 @contextlib.contextmanager
 def temporary_workdir() -> Iterator[Workdir]:
-    path = tempfile.mkdtemp(prefix="armine-", dir=temporary_root())
+    """The folder is locked while it is in use, so that a later run can tell and remove what a killed one left."""
+    root = temporary_root()
+    for left in Path(root).glob(_TEMPORARY + "*"):
+        with contextlib.suppress(OSError), _locked(left) as locked:
+            # A new folder is unlocked for a moment, but is empty then.
+            names = os.listdir(left)
+            if locked and names and all(map(FILE_NAME.match, names)):
+                shutil.rmtree(left)
+    path = tempfile.mkdtemp(prefix=_TEMPORARY, dir=root)
     try:
-        yield Workdir(Folder(path))
+        with _locked(path, wait=True):
+            yield Workdir(Folder(path))
     finally:
         # Moved first, so that a thread that has not yet seen an interrupt cannot add a file behind our back.
         with contextlib.suppress(OSError):
             os.rename(path, path + "-done")
             path += "-done"
         shutil.rmtree(path, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _locked(folder: str | Path, wait: bool = False) -> Iterator[bool]:
+    """Whether this process holds a lock on the folder itself. Not every system or disk has such locks."""
+    with contextlib.ExitStack() as stack:
+        locked = False
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            locked = True
+        yield locked
 
 
 def temporary_root() -> str:

@@ -13,9 +13,11 @@ from ..runtime.activity import skip
 from .batches import first_rows
 from .choosing import choose_layout
 from .files import File
+from .grid import Block
 from .layouts import Attributes, ListColumn, OneHot
-from .rows import Batch, Block, Header, Rows
+from .rows import Batch, Header, Rows
 from .shaping import Input, Request
+from .strays import Strays
 from .text import Delimited, text_splits
 from .tokens import NO_SEPARATOR
 
@@ -30,8 +32,8 @@ class _Arrays:
     separator = WHITE_SPACE
 
     def rows(self, block: Block, constants: dict[str, str]) -> Rows:
-        grid = Delimited(NO_SEPARATOR, {_COLUMN: 0}, {}, None).rows(block, constants)
-        nulls = grid.holding(_COLUMN, "null")
+        grid = Delimited(NO_SEPARATOR, {_COLUMN: 0}, Strays(), None).rows(block, constants)
+        nulls = grid.holding(0, ["null"])
         skip("null lists", int(nulls.sum()))
         return grid.only(~nulls)
 
@@ -47,7 +49,7 @@ class _Objects:
         return Batch.of(block.origin, constants, _parse(block, self.schema, "error" if self.complete else "ignore"))
 
 
-def open_jsonl(file: File, lines: list[str], request: Request) -> Input:
+def open_jsonl(file: File, lines: list[str], start: int, request: Request) -> Input:
     reading, text = request.reading, "\n".join(lines) + "\n"
     form: _Arrays | _Objects
     if re.match(r'\s*\{\s*("(?:[^"\\]|\\.)*"\s*:|\n)', text):
@@ -77,7 +79,7 @@ def open_jsonl(file: File, lines: list[str], request: Request) -> Input:
         item_type = blank.layout.item_type if blank else pa.int64() if numbered else pa.string()
         layout = ListColumn((_COLUMN,), "a list on each line", item_type=item_type)
         form, decoder = _Arrays(), request.decoder(layout, header)
-    splits = text_splits(file, form, 0, header.constants, decoder, request)
+    splits = text_splits(file, form, start, header.constants, decoder, request)
     return Input(file.name, "JSON Lines", layout, splits, once=bool(file.pipe))
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
@@ -13,11 +14,12 @@ import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, offsets_from, offsets_of, string, strings, to_arrow, to_numpy, true_at
 from ..base.lists import DROPPED, Lists, group
-from ..base.vocabulary import Spans, Vocabulary
+from ..base.vocabulary import Spans, Vocabulary, distinct_pairs
 from ..errors import InputError
 from ..options import WHITE_SPACE
 from ..runtime.activity import skip
-from .rows import Grid, Rows
+from .grid import Grid
+from .rows import Rows
 from .tokens import Malformed, list_elements
 from .values import cleaned, encode, encode_spans, is_list, plain, recode, stored_type
 
@@ -34,6 +36,8 @@ class Baskets(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """Which columns are read, and what they hold."""
+
     name: ClassVar[str] = "baskets"
     cells_per_item: ClassVar[int] = 1  # about how many cells are read for each item that they give
 
@@ -41,12 +45,16 @@ class Layout:
     words: str
     item_type: pa.DataType = field(default=pa.string(), kw_only=True)
 
-    def baskets(self, rows: Rows) -> Baskets:
-        raise NotImplementedError
+
+class Wide(Layout, ABC):
+    """Each row is a whole basket."""
+
+    @abstractmethod
+    def baskets(self, rows: Rows) -> Baskets: ...
 
 
 @dataclass(frozen=True)
-class Lines(Layout):
+class Lines(Wide):
     """Every cell of a line of text is an item."""
 
     ignored: tuple[int, ...] = ()
@@ -61,7 +69,7 @@ class Lines(Layout):
 
 
 @dataclass(frozen=True)
-class ListColumn(Layout):
+class ListColumn(Wide):
     """One column holds lists, or text that spells them."""
 
     item_sep: str | None = None
@@ -106,7 +114,7 @@ class ListColumn(Layout):
 
 
 @dataclass(frozen=True)
-class Record(Layout):
+class Record(Wide):
     """Every cell of a typed row is an item."""
 
     def baskets(self, rows: Rows) -> Baskets:
@@ -115,7 +123,7 @@ class Record(Layout):
 
 
 @dataclass(frozen=True)
-class OneHot(Layout):
+class OneHot(Wide):
     name = "onehot"
     cells_per_item = 8
 
@@ -126,7 +134,7 @@ class OneHot(Layout):
 
     def _in_text(self, rows: Grid) -> Lists:
         """Most cells spell absence in one way, so only the others are looked at."""
-        spellings = (cell for cell, _ in Counter(rows.first_cells(256)).most_common(4))
+        spellings = (cell for cell, _ in Counter(rows.record(0) if len(rows) else []).most_common(4))
         usual = next((cell for cell in spellings if len(cell) < 8 and re.fullmatch(_ABSENT, cell, re.I | re.A)), "0")
         others, cells = rows.cells_other_than(usual.encode(), self.columns)
         flags, faulty = _presence(cells)
@@ -155,7 +163,7 @@ class OneHot(Layout):
 
 
 @dataclass(frozen=True)
-class Attributes(Layout):
+class Attributes(Wide):
     name = "table"
 
     def baskets(self, rows: Rows) -> Baskets:
@@ -191,14 +199,6 @@ class Long(Layout):
                 skip("rows with no key", batch[name].null_count)
                 batch = batch.filter(batch[name].is_valid())
         return batch
-
-
-def distinct_pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A code for each pair of codes, and the two halves of each distinct pair."""
-    vocabulary = Vocabulary()
-    codes = vocabulary.encode(left.astype(np.uint64) << 32 | right)
-    pairs = to_numpy(vocabulary.values(pa.uint64()))
-    return codes, (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32)
 
 
 def matching(texts: pa.Array, pattern: str) -> np.ndarray:

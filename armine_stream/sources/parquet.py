@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..base.arrays import runs
+from ..base.arrays import concat, runs, to_numpy, true_at
 from ..errors import InputError, ResourceError
 from ..runtime.activity import record
 from ..runtime.budget import LONGEST_BASKET, MIB
@@ -19,9 +20,11 @@ from .files import File, reading_errors
 from .layouts import ListColumn
 from .rows import Batch
 from .shaping import Decoder, Input, Request, too_long
+from .values import is_list
 
 _FOOTER_GROWTH = 10  # from its bytes on disk to those of its parsed form
 _CHUNKS_PER_SPLIT = 16
+_LONG_BASKET = 1 << 15  # a run of baskets up to this long keeps to the cap, wherever it begins
 _BUFFERS = 4 * MIB  # for all the columns that a split reads
 
 
@@ -45,6 +48,7 @@ class ParquetSplit:
     constants: dict[str, str]
     decoder: Decoder
     chunk: int
+    room: int  # the values that may be decoded at once
 
     @property
     def size(self) -> int:
@@ -68,14 +72,35 @@ class ParquetSplit:
         # Each row group has its own dictionaries, and Arrow cannot put two of them in one list array.
         apart = coded or "dictionary<" in str(reader.schema_arrow.types)
         for groups in [[group] for group in self.groups] if apart else [self.groups]:
-            densest = max(max(group.values, group.unpacked // BYTES_PER_ITEM) / group.rows for group in groups)
-            rows = most = _even(sum(group.rows for group in groups), self.chunk / max(densest, 1))
-            for batch in reader.iter_batches(rows, [group.number for group in groups], self.leaves, use_threads=False):
-                # Baskets may be longer here than on average, and the footer does not say how long coded text is.
-                fitting = batch.num_rows * self.chunk // max(1, weight_of(batch))
-                rows = max(1, fitting) if fitting * 3 < rows * 2 else min(most, max(rows, min(fitting, 2 * rows)))
-                reader.set_batch_size(rows)
-                yield batch
+            yield from self._paced(reader, groups)
+
+    def _paced(self, reader: Any, groups: Sequence[_Group]) -> Iterator[pa.RecordBatch]:
+        """Batches of about a chunk, from a reader that can only be asked for a number of rows.
+
+        While the footer counts more values than the rows left would hold at their present length, long baskets may
+        begin at any row. Few rows are then read at a time, and joined.
+        """
+        rows_left, values_left = sum(group.rows for group in groups), sum(group.values for group in groups)
+        densest = max(max(group.values, group.unpacked // BYTES_PER_ITEM) / group.rows for group in groups)
+        rows = most = _even(rows_left, self.chunk / max(densest, 1))
+        wary = values_left > self.room and any(map(is_list, reader.schema_arrow.types))
+        few = max(1, self.room // _LONG_BASKET)
+        numbers, held, size = [group.number for group in groups], [], 0
+        for batch in reader.iter_batches(min(rows, few) if wary else rows, numbers, self.leaves, use_threads=False):
+            held.append(batch)
+            rows_left, size = rows_left - batch.num_rows, size + batch.get_total_buffer_size()
+            if wary and rows_left and len(held) * few < rows and size < 4 * self.chunk:
+                continue
+            batch, held, size = concat(held), [], 0
+            # Baskets may be longer here than on average, and the footer does not say how long coded text is.
+            fitting = batch.num_rows * self.chunk // max(1, weight_of(batch))
+            rows = max(1, fitting) if fitting * 3 < rows * 2 else min(most, max(rows, min(fitting, 2 * rows)))
+            if values_left > self.room:
+                values = _values_in(batch)
+                values_left -= values
+                wary = values_left - rows_left * values // batch.num_rows > self.room
+            reader.set_batch_size(min(rows, few) if wary else rows)
+            yield batch
 
 
 def open_parquet(file: File, request: Request) -> Input:
@@ -116,7 +141,8 @@ def open_parquet(file: File, request: Request) -> Input:
     each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
     kept = footer if request.footer_room >= 0 else None
     splits = [
-        ParquetSplit(file, kept, groups[run], leaves, header.constants, decoder, chunk) for run in runs(values, each)
+        ParquetSplit(file, kept, groups[run], leaves, header.constants, decoder, chunk, request.budget.decoded)
+        for run in runs(values, each)
     ]
     return Input(file.name, "Parquet", layout, list(splits), rows=footer.num_rows)
 
@@ -169,6 +195,13 @@ def _stays_coded(column: pq.ColumnChunkMetaData) -> bool:
     small = column.total_uncompressed_size < 8 * MIB or column.data_page_offset - column.dictionary_page_offset < 65536
     # A plain value takes more than 4 bytes, and short row groups are better joined than read one by one.
     return small and column.total_uncompressed_size < 3 * column.num_values and column.num_values >= 1 << 15
+
+
+def _values_in(batch: pa.RecordBatch) -> int:
+    """As a footer counts them: an empty or null list is one."""
+    lengths = [pc.list_value_length(column) for column in batch.columns if is_list(column.type)]
+    values = sum(int(np.maximum(to_numpy(each) * true_at(each.is_valid()), 1).sum()) for each in lengths)
+    return values + batch.num_rows * (batch.num_columns - len(lengths))
 
 
 def _even(rows: int, about: float) -> int:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, rebatch, runs, string, to_arrow
 from ..base.lists import DROPPED, Lists, group
-from ..base.vocabulary import Vocabulary, keys_of, partition_of
+from ..base.vocabulary import Vocabulary, distinct_pairs, keys_of, partition_of
 from ..options import Reading
 from ..runtime.budget import LONGEST_BASKET, Budget
 from ..runtime.counter import SpillingCounter, by_value, merged
@@ -16,7 +16,7 @@ from ..runtime.job import Job
 from ..runtime.tables import MOST_PARTITIONS, Folder, Parts, by_partition, partitions_for, size_of
 from ..runtime.workdir import Outcome
 from .chunk import Chunk
-from .layouts import Long, distinct_pairs
+from .layouts import Long
 from .shaping import Input, Shaper
 from .spool import write_spool
 from .values import common_type, encode, plain_type, restore

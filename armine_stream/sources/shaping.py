@@ -16,7 +16,7 @@ from ..runtime.budget import LONGEST_BASKET, Budget
 from ..runtime.workers import Split
 from .chunk import Chunk
 from .files import reading_errors
-from .layouts import Layout, Long
+from .layouts import Layout, Long, Wide
 from .rows import Header, Rows
 from .values import parse_items, plain_type
 
@@ -44,6 +44,7 @@ class Decoder:
                 rows = rows.only(flags)
             if isinstance(self.layout, Long):
                 return self.layout.entries(rows)
+            assert isinstance(self.layout, Wide)
             lists, values, rows = self.layout.baskets(rows)
         return Chunk(lists, values, to_arrow(rows.numbers()), rows.total) if self.keyed else Chunk(lists, values)
 

@@ -18,6 +18,7 @@ from .files import File
 from .layouts import Layout, Lines, ListColumn
 from .rows import Header, folded
 from .shaping import Input, Request
+from .strays import FENCE, Strays, are_units
 from .text import Delimited, first_lines, text_splits
 from .tokens import NO_SEPARATOR
 
@@ -71,6 +72,9 @@ def open_text(file: File, request: Request) -> Input | None:
     """None if the file is blank."""
     reading = request.reading
     lines = first_lines(file, reading.encoding)
+    # A fence that opens the text is passed over, and one that closes it is skipped when it is met.
+    fenced = int(bool(FENCE.fullmatch(lines[0])))
+    lines = ["" if line.strip() == "```" or number < fenced else line for number, line in enumerate(lines)]
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
@@ -81,8 +85,9 @@ def open_text(file: File, request: Request) -> Input | None:
     if not reading.sep and (file.suffix in (".jsonl", ".ndjson", ".json") or _are_lists(lines)):
         from .jsonl import open_jsonl
 
-        return open_jsonl(file, lines, request)
+        return open_jsonl(file, lines, fenced, request)
     start, labels = _preamble(file, lines)
+    start = max(start, fenced)
     if hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;|\t]*', lines[0].strip(" "), re.IGNORECASE):  # Excel's
         start, reading = 1, replace(reading, sep=reading.sep or hint[1])
     wanted = [name for name in (*reading.basket, reading.item, reading.column) if name]
@@ -109,7 +114,9 @@ def open_text(file: File, request: Request) -> Input | None:
     container = (
         "text" if form.separator == NO_SEPARATOR else f"{names.get(form.separator, form.separator)}-separated text"
     )
-    container += f" with its header on line {preamble}" if top else ""
+    header_line = preamble if top is None else sample.records[top][0]
+    container += f" with its header on line {header_line}" if top else ""
+    container += f", skipping the units on line {preamble}" if preamble > header_line else ""
     return Input(file.name, container, layout, splits, bool(file.pipe), 0, form.separator, labels)
 
 
@@ -265,6 +272,8 @@ def _table(file: File, sample: _Sample, top: int | None, bounded: bool) -> tuple
     preamble, titles = (sample.start, []) if top is None else sample.records[top]
     rows = sample.rows if top is None else sample.rows[top + 1 :]
     rows = [row for row in rows if row != titles]
+    if bounded and titles and rows and are_units(rows[0], rows[1:]):
+        preamble, rows = next(line for line, cells in sample.records if cells is rows[0]), rows[1:]
     width = len(titles) or max(map(len, rows))
     if not bounded:
         width = min(width, _SAMPLE_LINES)
@@ -279,8 +288,8 @@ def _table(file: File, sample: _Sample, top: int | None, bounded: bool) -> tuple
 
     schema = pa.schema([(name, pa.string()) for name in names])
     index = [name for name in names[:1] if name in ("", "Unnamed: 0")]
-    cells = {name: titles[place] for name, place in places.items() if titles and titles[place]}
-    form = Delimited(sample.separator, places, cells, width if bounded else None)
+    strays = Strays.of(titles, rows if bounded else [])
+    form = Delimited(sample.separator, places, strays, width if bounded else None)
     return Header(file.name, schema, peek, file.partitions, index, text=True), form, preamble
 
 

@@ -21,14 +21,15 @@ from ..runtime.activity import skip
 from ..runtime.budget import LONGEST_LINE, MIB
 from ..runtime.workers import Split
 from .files import File
-from .rows import Block, Grid, Rows, gathered
+from .grid import WIDE_SPACE_LEADS, Block, Grid, gathered
+from .rows import Rows
 from .shaping import Decoder, Request
+from .strays import Strays
 from .tokens import Cells, Malformed, count_lines, tokenize, whole_records
 
 PEEK_BYTES = 1 << 16
 _BYTES_PER_ITEM = 4
 _WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
-_WIDE_SPACE_LEADS = (0xC2, 0xE1, 0xE2, 0xE3)
 
 
 class Format(Protocol):
@@ -44,7 +45,7 @@ class Format(Protocol):
 class Delimited:
     separator: str
     places: dict[str, int]
-    titles: dict[str, str]  # the header's cell in each column, if there is a header
+    strays: Strays
     width: int | None  # beyond which no cell may be filled
 
     def rows(self, block: Block, constants: dict[str, str]) -> Grid:
@@ -67,25 +68,15 @@ class Delimited:
                 )
         grid = grid.only(filled > 0)
         skip("blank lines", grid.total - len(grid))
-        return self._without_headers(grid) if self.titles else grid
-
-    def _without_headers(self, grid: Grid) -> Grid:
-        """Files that were joined end to end repeat their header."""
-        headers = grid
-        for name, title in self.titles.items():
-            if not len(headers):
-                break
-            headers = headers.only(headers.holding(name, title))
-        skip("repeated headers", len(headers))
-        return grid.only(~np.isin(grid.numbers(), headers.numbers())) if len(headers) else grid
+        return self.strays.without(grid)
 
 
 def _filled(cells: Cells, first: int) -> np.ndarray:
     """For each row, how many cells from this place on hold more than white space."""
     (data, starts, ends), rows = cells.spans, Lists(cells.offsets, cells.spans.starts)
     flags = ends > starts
-    if data.max(initial=0) >= min(_WIDE_SPACE_LEADS):
-        unsure = np.flatnonzero(flags & np.isin(data[starts], _WIDE_SPACE_LEADS))
+    if data.max(initial=0) >= min(WIDE_SPACE_LEADS):
+        unsure = np.flatnonzero(flags & np.isin(data[starts], WIDE_SPACE_LEADS))
         trimmed = pc.utf8_trim_whitespace(gathered(Spans(data, starts[unsure], ends[unsure])))
         flags[unsure] = np.diff(offsets_of(trimmed)) > 0
     if first:

@@ -102,4 +102,6 @@ def test_ratios_stay_exact_at_billions_of_baskets():
     association._divide(both, left, np.full(4, big), bits, keys)
     assert keys[1].tolist() < keys[0].tolist() < keys[2].tolist() == keys[3].tolist()
     assert association._reaches([both], [left], association.Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]
-    assert pruning._at_least(both, left, both[[1, 0, 3, 0]], left[[1, 0, 3, 0]]).tolist() == [0, 1, 1, 0]
+    matched, rows = np.zeros(4, bool), np.arange(4, dtype=np.uint32)
+    pruning._mark_matched(rows, rows, both[[1, 0, 3, 0]], left[[1, 0, 3, 0]], np.array([both, left]), matched)
+    assert matched.tolist() == [0, 1, 1, 0]

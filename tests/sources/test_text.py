@@ -163,3 +163,54 @@ def test_a_cluster_gets_byte_ranges_that_cover_each_line_once(tmp_path):
         splits, convert = pickle.loads(pickle.dumps((source.splits, source.convert)))
         lengths = [convert(piece()).baskets.lengths for split in splits for piece in split.pieces()]
     assert len(splits) > 1 and sum(map(len, lengths)) == 900000 and all((each == 2).all() for each in lengths)
+
+
+ORDERS = "order,sku,price\n1,a,2.50\n2,a,2.50\n1,b,10.00\n2,c,0.99\n"
+CELLS = {"column": "items", "item_sep": ";"}
+
+
+@pytest.mark.parametrize("chunk", [2, 1 << 18])
+@pytest.mark.parametrize(
+    ("text", "options", "skipped"),
+    [
+        (ORDERS + "Total,,15.99\n", LONG, {"rows of totals": 1}),
+        (ORDERS.replace("1,b", "Subtotal,2,5.00\n1,b") + " GRAND TOTAL: ,4,15.99", LONG, {"rows of totals": 2}),
+        ("items,amount\na;b,60\na;c,70\nTotal,130\n", CELLS, {"rows of totals": 1}),
+        (ORDERS.replace("1,a", "-,,$\n1,a"), LONG, {}),
+        (ORDERS.replace("1,a", "#,-,(EUR)\n1,a"), LONG, {}),
+        (f"```csv\n{ORDERS}```\n", LONG, {"code fences": 1}),
+        ("```\na,b\na,c\n```\n", {"layout": "baskets"}, {"code fences": 1}),
+        ('```json\n["a", "b"]\n["a", "c"]\n```\n', {}, {"code fences": 1}),
+        ('["a", "b"]\n null \n["a", "c"]\n', {}, {"null lists": 1}),
+    ],
+)
+def test_lines_that_are_no_records(read_text, text, options, skipped, chunk):
+    seen = read_text(text, budget={"chunk": chunk}, **options)
+    assert (seen.unordered, seen.skipped) == (TWO, skipped)
+    assert ("skipping the units on line 2" in seen.layout) == (not skipped)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "brand,price\nShell,12\nEsso,15\nTotal,14\n",
+        "brand,price\nTotal,12\nEsso,15\nShell,11\nTotal,140\n",
+        "pump,brand\n1,Shell\n2,Esso\nTotal,Total\n",
+        "size,price\n?,NA\n1,2\n3,4\n5,6\n",
+        "unit,price\nkg,-\nkg,2\ng,4\nl,6\n",
+    ],
+)
+def test_records_that_only_look_stray(read_text, text):
+    seen = read_text(text, layout="table")
+    assert (len(seen.baskets), seen.skipped) == (text.count("\n") - 1, {})
+
+
+@pytest.mark.parametrize(
+    ("absent", "present"), [("0", "1"), ("False", "True"), ("", "y"), ("0.0", "0.01"), ("0", "10")]
+)
+def test_one_hot_cells_beside_the_usual_one(read_text, absent, present):
+    lines = ["a,b,id,c", f"{absent},{absent},7,{present}", f"{present},no,8,00", f"{absent},{present},9"]
+    seen = read_text("\n".join(lines), layout="onehot", ignore="id")
+    assert seen.baskets == [["c"], ["a"], ["b"]]
+    with pytest.raises(InputError, match=r"line 5 .* 'maybe' in column 'c'"):
+        read_text("\n".join([*lines, f"{absent},{absent},1,maybe"]), layout="onehot", ignore="id")

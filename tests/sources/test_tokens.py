@@ -12,7 +12,7 @@ import pytest
 
 from armine_stream.base.arrays import strings
 from armine_stream.base.vocabulary import Spans
-from armine_stream.sources.rows import gathered
+from armine_stream.sources.grid import gathered
 from armine_stream.sources.tokens import Malformed, list_elements, tokenize, whole_records
 
 ROUNDS = int(os.environ.get("ARMINE_FUZZ_ROUNDS", "2000"))
@@ -38,7 +38,10 @@ def test_written_cells_come_back():
     rng = random.Random(2)
     for _ in range(ROUNDS):
         separator = rng.choice(",;\t|")
-        rows = [[noise(rng, 'aé ,;\t|"\n', rng.choice([3, 6, 90])) for _ in range(rng.randint(1, 4))] for _ in range(rng.randint(1, 5))]
+        rows = [
+            [noise(rng, 'aé ,;\t|"\n', rng.choice([3, 6, 90])) for _ in range(rng.randint(1, 4))]
+            for _ in range(rng.randint(1, 5))
+        ]
         out = io.StringIO()
         quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
         csv.writer(out, delimiter=separator, lineterminator="\n", quoting=quoting).writerows(rows)
