@@ -31,6 +31,7 @@ from .runtime.sorting import records_batch, sorted_records
 from .sources.chunk import Source
 from .sources.files import describe, input_paths, paths_in, redact
 from .sources.opening import needs_sql, open_source
+from .sources.shaping import exclusion
 
 
 def mine(inputs: Any, **options: Any) -> Result:
@@ -55,7 +56,7 @@ def mine(inputs: Any, **options: Any) -> Result:
         result = Result.collect(
             job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
         )
-        return _finished(job, result, found.stats, [] if len(result) else [found.why_empty("itemset")])
+        return _finished(job, result, found.stats, [] if len(result) else [found.why_empty("itemset", selection)])
 
 
 def rules(inputs: Any, **options: Any) -> Result:
@@ -72,9 +73,8 @@ def rules(inputs: Any, **options: Any) -> Result:
         input_paths(inputs, resources.filesystem)  # a missing file is the likelier mistake
         raise UsageError("rules from baskets need a threshold: give --minsup 1% or --mincount 100")
     if saved and reading.given():
-        raise UsageError(
-            f"{flag(next(iter(reading.given())))} applies to baskets, and these itemsets are mined already"
-        )
+        name = flag(next(iter(reading.given())))
+        raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
     with start(resources, needs_sql(reading)) as job:
         if saved:
             job.workdir.adopt(None)
@@ -99,7 +99,7 @@ def rules(inputs: Any, **options: Any) -> Result:
             job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, _paths(resources, inputs)
         )
         stats = {"layout": "saved itemsets"} if saved else found.stats
-        notes = found.notes + ([] if len(result) else [found.why_empty("rule")])
+        notes = found.notes + ([] if len(result) else [found.why_empty("rule", selection)])
         if not len(result) and found.label and (rule_options.antecedent or rule_options.consequent):
             notes.append("--antecedent and --consequent match items, not their labels.")
         return _finished(job, result, stats, notes)
@@ -113,7 +113,7 @@ def recount(saved: Any, inputs: Any, **options: Any) -> Result:
     reading, resources = _take("recount", options, Reading, Resources)
     old = _required(saved, resources, ("itemsets", "rules"))
     if asked and old.kind != "rules":
-        raise UsageError("--measure applies to rules, and these are itemsets")
+        raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
     measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
     with start(resources, needs_sql(reading)) as job:
         source = open_source(job, inputs, reading, resources.filesystem, scans=1)
@@ -227,5 +227,7 @@ def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[s
     result.stats = facts | {"rows": len(result), "projected_classes": 0, "skipped": {}} | stats | job.stats()
     for name in ("candidates", "frequent"):
         result.stats[name] = {str(length): count for length, count in sorted(stats.get(name, {}).items())}
-    result.stats["notes"] = list(notes)
+    excluded = result.about["filters"].get("exclude", []) if "skipped" in stats else []
+    unmet = [text for text in excluded if exclusion(text) not in stats["skipped"]]
+    result.stats["notes"] = [*notes, *(f"--exclude {text!r} matched no item; check its spelling." for text in unmet)]
     return result

@@ -85,6 +85,9 @@ class Reading(_Options):
     def __post_init__(self) -> None:
         self._repeatable("basket", "ignore", "exclude")
         self._counts("max_basket")
+        if isinstance(self.where, list | tuple):
+            several = " and ".join(f"({each}\n)" if "--" in each else f"({each})" for each in self.where)
+            self.where = self.where[0] if len(self.where) == 1 else several or None
         self._choice("layout", LAYOUTS)
         self._choice("decimal", (".", ","))
         self.sep, self.item_sep = _separator(self.sep, "--sep"), _separator(self.item_sep, "--item-sep")
@@ -205,6 +208,8 @@ class Resources(_Options):
             size = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", str(self.memory).strip().upper())
             if not size:
                 raise UsageError(f"--memory must be a size such as 512M or 2G, not {self.memory!r}")
+            if not size[2] and Fraction(size[1]) < 1 << 20:
+                raise UsageError(f"--memory {self.memory} is in bytes; add a unit, as in 512M or 2G")
             self.memory = max(1, int(Fraction(size[1]) * 1024 ** " KMGT".index(size[2] or " ")))
         if self.workdir is not None:
             self.workdir = os.fspath(self.workdir)

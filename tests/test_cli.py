@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gzip
 import json
 import os
 import pty
@@ -54,6 +55,8 @@ def test_every_option_of_the_library_has_a_flag():
         (["mine", GROCERIES, "--minsup", "5"], 2, "--mincount"),
         (["mine", GROCERIES, "--minsupp", "5"], 2, "--minsup"),
         (["mine", "missing.csv", "--minsup", "1%", "-o", "out.csv"], 1, "missing.csv"),
+        ([*MINE, "--basket", "a", "--item", "b", "--item", "c"], 2, "--item takes one column"),
+        ([*MINE, "--memory", "512"], 2, "add a unit"),
         ([*MINE, "-o", "out.xlsx"], 2, "--format"),
         ([*MINE, "-o", "nowhere/out.csv"], 1, "no folder"),
         ([*MINE, "-o", "out.csv", "--stats", "out.csv"], 2, "same file"),
@@ -138,3 +141,19 @@ def test_a_signal_ends_the_run_and_cleans_up(number, status, tmp_path):
 def test_a_recount_claims_no_threshold():
     assert "minimum count" in run(*MINE, "-o", "itemsets.parquet").stderr
     assert "minimum count" not in run("recount", "itemsets.parquet", GROCERIES).stderr
+
+
+def test_every_condition_applies():
+    Path("in.csv").write_text("order,sku,n\n1,a,1\n2,b,2\n3,c,3\n")
+    words = ["--basket", "order", "--item", "sku", "--where", "n = 1 or n = 2 -- few", "--where", "n > 1"]
+    assert run("mine", "in.csv", *words, "--mincount", "1", "--format", "fimi").stdout == "b (1)\n"
+
+
+def test_an_excluded_item_that_never_occurs_is_pointed_out():
+    said = run(*MINE, "--exclude", "milk", "--exclude", "Bread").stderr
+    assert "items excluded as 'milk'" in said and said.count("matched no item") == said.count("'Bread' matched") == 1
+
+
+def test_text_is_compressed_if_its_name_says_so():
+    run(*MINE, "-o", "out.csv.gz")
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == run(*MINE).stdout

@@ -15,6 +15,7 @@ import pytest
 
 import armine_stream as arm
 from armine_stream.runtime import workdir
+from armine_stream.runtime.budget import Budget
 from armine_stream.runtime.job import Job
 from armine_stream.runtime.tables import Folder
 from tests import oracle
@@ -146,6 +147,13 @@ def test_partitions_of_a_scan_that_is_cut_anew_are_not_mixed_with_the_old(lost):
 def test_tables_made_with_other_options_are_not_used(options):
     mine(**options)
     assert scans_to_finish() == 3
+
+
+@pytest.mark.parametrize("edges", [(10, 20), (20, 10), (1000, 10), (10, 1000)])
+def test_tables_cut_for_another_machine_are_not_used(edges):
+    for most in edges:
+        with mock.patch.object(Budget, "most_edges", most):
+            assert scans_to_finish(strategy="auto") >= 2
 
 
 def test_tables_of_another_version_are_not_used():

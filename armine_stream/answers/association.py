@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import batch_of, rebatch, to_arrow, to_numpy
-from ..base.jit import kernel
-from ..base.lists import Lists, side_by_side
+from ..base.arrays import rebatch, to_arrow, to_numpy
+from ..base.lists import Lists, take
 from ..errors import InputError, TooManyResults
 from ..mining.store import Goal, chosen
 from ..options import MAX_RESULTS, RuleOptions, Selection
 from ..runtime.job import Job
-from ..runtime.sorting import number_at, sorted_records, words_of, write_records
+from ..runtime.sorting import sorted_records, write_records
 from ..runtime.tables import Parts, rows_of
 from .condensing import condensed
 from .lookup import (
@@ -33,11 +32,10 @@ from .lookup import (
     taken_side,
     whole_side,
 )
-from .measures import measure
+from .ordering import RuleOrder
 from .pruning import unredundant
 
 _REMEDY = "raise the threshold or --minconf, set --maxlen or --max-consequent, or raise --max-results"
-_TRAILER = 5  # words after a rule's sides: their two counts, and the antecedent's length
 
 
 @dataclass
@@ -68,7 +66,7 @@ class RuleFinder:
         del lookup
         if min(rows_of(records), self.selection.top or 1 << 62) > self.selection.max_results:
             raise TooManyResults(f"there are more than {self.selection.max_results:,} rules; {_REMEDY}")
-        return job.threads.map(self._unpacked, sorted_records(job, records, self.selection.top))
+        return job.threads.map(self._order.rules, sorted_records(job, records, self.selection.top))
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The splits to start from. An item that may not be on the left must be on the right from the first."""
@@ -119,59 +117,20 @@ class RuleFinder:
         return rules.append_column("left", to_arrow(left[rows]))
 
     def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
-        """Words that sort as the rules must: by any chosen measure, then lift, count, antecedent and consequent."""
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
             counts = [to_numpy(rules["count"]), np.full(len(right), self.baskets)]
             lifted = _reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
             rules, right = _where(rules, lifted), right[lifted]
-        both, left = to_numpy(rules["count"]), to_numpy(rules["left"])
-        digit_bits, digits = _lift_digits(self.baskets)
-        lift = np.empty((len(both), digits), np.uint32)
-        _divide(both, left, right, digit_bits, lift)
-        head = [lift, _matrix(words_of(both, descending=True))]
-        if self._sort_words:
-            key = (
-                both
-                if self.options.sort == "count"
-                else _sortable(measure(str(self.options.sort), both, left, right, self.baskets))
-            )
-            head.insert(0, _matrix(words_of(key, descending=True)))
-        antecedents, consequents, end = kept_side(rules), taken_side(rules), np.zeros((len(both), 1), np.uint32)
-        trailer = [end, _matrix(words_of(left)), _matrix(words_of(right)), antecedents.lengths[:, None]]
-        return side_by_side(  # codes go up by one, so that the 0 which ends a side sorts before any item
-            Lists.from_matrix(np.hstack(head)),
-            Lists(antecedents.offsets, antecedents.codes + 1),
-            Lists.from_matrix(end),
-            Lists(consequents.offsets, consequents.codes + 1),
-            Lists.from_matrix(np.hstack(trailer)),
-        )
+        return self._order.records(rules, right)
 
     @property
-    def _sort_words(self) -> int:
-        return 0 if self.options.sort in (None, "lift") else 2
-
-    def _unpacked(self, records: Lists) -> pa.RecordBatch:
-        count_at = self._sort_words + _lift_digits(self.baskets)[1]
-        start, end = records.offsets[:-1] + np.uint32(count_at + 2), records.offsets[1:] - np.uint32(_TRAILER)
-        trailers = records.spans(end, records.offsets[1:])
-        middle = start + trailers.column(4)
-        antecedents, consequents = records.spans(start, middle), records.spans(middle + 1, end - 1)
-        return batch_of(
-            antecedent=Lists(antecedents.offsets, antecedents.codes - 1).to_arrow(),
-            consequent=Lists(consequents.offsets, consequents.codes - 1).to_arrow(),
-            count=number_at(records, count_at, descending=True),
-            antecedent_count=number_at(trailers, 0),
-            consequent_count=number_at(trailers, 2),
-        )
+    def _order(self) -> RuleOrder:
+        return RuleOrder(self.baskets, self.options.sort)
 
 
 def _where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:
-    return batch.filter(to_arrow(flags))
-
-
-def _matrix(pairs: Lists) -> np.ndarray:
-    return pairs.codes.reshape(-1, 2)
+    return take(batch, np.flatnonzero(flags))
 
 
 def _require_subsets(subset_counts: np.ndarray, counts: np.ndarray) -> None:
@@ -205,29 +164,3 @@ def _reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fracti
         top, bottom = factors[: len(above)].prod(axis=0), factors[len(above) :].prod(axis=0)
         result[near] = top * threshold.denominator >= bottom * threshold.numerator
     return result
-
-
-def _sortable(values: pa.Array) -> np.ndarray:
-    """Floats as unsigned integers in the same order, with null the least."""
-    bits = (to_numpy(values) + 0.0).view(np.uint64)
-    return np.where(bits >> 63, ~bits, bits | np.uint64(1 << 63)) * to_numpy(values.is_valid())
-
-
-def _lift_digits(baskets: int) -> tuple[int, int]:
-    """Bits in a digit, and digits: two unequal values of both / (left * right) differ by at least baskets ** -4."""
-    digit_bits = min(31, 63 - baskets.bit_length())
-    return digit_bits, -(-4 * max(1, baskets.bit_length()) // digit_bits)
-
-
-@kernel
-def _divide(both: np.ndarray, left: np.ndarray, right: np.ndarray, digit_bits: int, digits: np.ndarray) -> None:
-    """The inverted digits of both / left / right, by two long divisions in step. They order lifts exactly.
-
-    The quotient is at most 1, so its whole part fits in the first digit's spare bit.
-    """
-    for row in range(len(both)):
-        first_rest, second_rest = both[row], 0
-        for place in range(digits.shape[1]):
-            first, first_rest = divmod(first_rest << digit_bits, left[row])
-            second, second_rest = divmod((second_rest << digit_bits) + first, right[row])
-            digits[row, place] = ~second

@@ -65,14 +65,18 @@ class Itemsets:
         codes = np.append(self.items.codes, np.uint32(len(self.items)))
         return goal, codes.take(required_ranks(self.items, goal), mode="clip")
 
-    def why_empty(self, noun: str) -> str:
+    def why_empty(self, noun: str, selection: Selection) -> str:
         if not self.baskets:
-            return "The input has no baskets."
-        if self.items is None:
             return (
-                f"No wanted item is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold, and"
-                " check the spelling of any --contains."
+                "Every row was skipped, so no basket is left."
+                if self.stats.get("skipped")
+                else "The input has no baskets."
             )
+        if self.items is None:
+            item, also = (
+                ("wanted item", ", and check the spelling of --contains") if selection.contains else ("item", "")
+            )
+            return f"No {item} is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold{also}."
         also = ", --minconf" if noun == "rule" else ""
         return f"Some items are frequent, but no {noun} meets the threshold{also} and the filters; try looser ones."
 

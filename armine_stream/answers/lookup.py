@@ -24,7 +24,8 @@ class Shard:
 
     def __init__(self, job: Job, parts: Parts) -> None:
         self.parts = parts
-        self.counts = np.empty(rows_of(parts), np.int64)
+        self._padded = np.zeros(rows_of(parts) + 1, np.int64)
+        self.counts = self._padded[:-1]
         self._vocabulary = Vocabulary(rows_of(parts), size_of(parts))
         for itemsets, counts in itemsets_in(job, parts):
             self.counts[self._vocabulary.encode(Spans.of_lists(itemsets))] = counts
@@ -32,6 +33,9 @@ class Shard:
     def find(self, itemsets: Lists) -> np.ndarray:
         """The number of each itemset, or `DROPPED`."""
         return self._vocabulary.find(Spans.of_lists(itemsets))
+
+    def counts_of(self, itemsets: Lists) -> np.ndarray:
+        return self._padded.take(self.find(itemsets), mode="clip")
 
 
 class Lookup:
@@ -58,11 +62,7 @@ class Lookup:
         for shard, batches in self.meet(queries, key):
 
             def look_up(batch: pa.RecordBatch, shard: Shard = shard) -> object:
-                places = shard.find(key(batch))
-                known = places < len(shard.counts)
-                counts = np.zeros(len(places), np.int64)
-                counts[known] = shard.counts[places[known]]
-                return then(batch, counts)
+                return then(batch, shard.counts_of(key(batch)))
 
             yield from self._job.threads.map(look_up, batches)
 

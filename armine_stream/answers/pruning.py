@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import rebatch, to_numpy
+from ..base.bits import signed
 from ..base.jit import kernel
 from ..base.lists import take
 from ..base.vocabulary import Spans, Vocabulary
@@ -73,5 +74,5 @@ def _mark_matched(
     for pair in range(len(rows)):
         row, simple_both, simple_left = rows[pair], simpler[0, nodes[pair]], simpler[1, nodes[pair]]
         rough = float(simple_both) * left[row] - float(both[row]) * simple_left
-        exact = simple_both * left[row] - both[row] * simple_left
+        exact = signed(np.uint64(simple_both) * np.uint64(left[row]) - np.uint64(both[row]) * np.uint64(simple_left))
         matched[row] |= (simple_both > 0) & (exact >= 0 if abs(rough) < 2.0**62 else rough > 0)

@@ -40,7 +40,7 @@ class Renderer:
 
     def rules(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         sides = {side: Lists.from_arrow(batch[side]) for side in ("antecedent", "consequent")}
-        both, left, right = (to_numpy(batch[name]) for name in RULE_COUNTS)
+        both, left, right = (to_numpy(batch[name]).astype(np.float64) for name in RULE_COUNTS)
         return batch_of(
             **{side: _named(codes, self.values) for side, codes in sides.items()},
             **{name: batch[name] for name in RULE_COUNTS},

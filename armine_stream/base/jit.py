@@ -8,6 +8,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 
 # Without Numba's runtime a kernel cannot allocate, so every buffer is one that the budget has seen, and passing
 # arrays between kernels costs no reference counting.
@@ -51,8 +53,9 @@ def _callee_stamp(function: Callable[..., Any]) -> int:
     pending = [function]
     while pending:
         for value in pending.pop().__globals__.values():
-            if isinstance(value, numba.core.dispatcher.Dispatcher) and value.py_func.__code__.co_filename not in files:
-                files.add(value.py_func.__code__.co_filename)
-                pending.append(value.py_func)
+            callee = vars(value)["__wrapped__"] if isinstance(value, Dispatcher | _Intrinsic) else None
+            if callee and callee.__code__.co_filename not in files:
+                files.add(callee.__code__.co_filename)
+                pending.append(callee)
     files.discard(function.__code__.co_filename)
     return zlib.crc32(repr([os.stat(name).st_mtime_ns for name in sorted(files)]).encode())

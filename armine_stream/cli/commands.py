@@ -147,7 +147,7 @@ def _run(
 
     with contextlib.nullcontext() if quiet else announce_compiling():
         result = getattr(library, name)(*arguments, progress=not quiet and sys.stderr.isatty(), **given)
-        with target.open() if target else contextlib.nullcontext(sys.stdout.buffer) as out:
+        with target.open(chosen) if target else contextlib.nullcontext(sys.stdout.buffer) as out:
             if kind is None:
                 as_json = format == "json" or (format is None and str(output).endswith(".json"))
                 out.write(_json(result.to_dict()) if as_json else f"{result}\n".encode(errors="replace"))

@@ -32,9 +32,17 @@ def _flag(usage: str, help: str, name: str | None = None, **settings: Any) -> Fl
         settings["is_flag"] = True
     elif value.endswith("..."):
         settings["multiple"], help = True, f"{help} Repeatable."
+    elif value == "COLUMN":
+        settings |= {"multiple": True, "callback": _only_one}
     elif value in ("N", "K"):
         settings["type"] = int
     return Flag([*names, name] if name else names, metavar=value and value.removesuffix("..."), help=help, **settings)
+
+
+def _only_one(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{flag.opts[0]} takes one column; drop the others")
+    return values[0] if values else None
 
 
 def _section(title: str, *flags: Flag) -> list[Flag]:
@@ -88,7 +96,7 @@ READING = _section(
     _flag("--no-header", "The first line is data; the columns are 1, 2, ..."),
     _flag("--sep CHARACTER", "What separates cells: a character, tab or space."),
     _flag("--encoding NAME", "The encoding of text. Default: utf-8."),
-    _flag("--where SQL", "Keep only the rows that meet this condition."),
+    _flag("--where SQL...", "Keep only the rows that meet this condition. Write dates as '2026-01-31'."),
     _flag("--decimal MARK", "The decimal mark of numbers in text, for --where."),
     _flag("--date-format FORMAT", "The form of dates in text, such as %d/%m/%Y."),
     _flag("--exclude ITEM...", "Drop this item, but keep its baskets."),

@@ -27,9 +27,7 @@ Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or
 _ONE = np.ones(1, np.int64)
 
 
-def finish_candidates(
-    folder: Folder, budget: Budget, items: Items, goal: Goal, best: Best, trees: Part, counts: Parts
-) -> Outcome:
+def finish_candidates(folder: Folder, items: Items, goal: Goal, best: Best, trees: Part, counts: Parts) -> Outcome:
     store = StoreWriter(folder, items, goal, best, trees.partition)
     for batch, totals in counted_trees(folder, trees, counts):
         frequent = to_numpy(batch["candidate"]) & (totals >= best.floor.count_for(3))
@@ -38,12 +36,20 @@ def finish_candidates(
 
 
 def finish_projection(
-    folder: Folder, budget: Budget, items: Items, goal: Goal, best: Best, plan: Plan, partition: int, filed: Outcome
+    folder: Folder,
+    items: Items,
+    goal: Goal,
+    best: Best,
+    budget: Budget,
+    plan: Plan,
+    partition: int,
+    rows: Parts,
+    head: Parts,
 ) -> Outcome:
     finisher = _Finisher(folder, budget, items, goal, plan, StoreWriter(folder, items, goal, best, partition))
     for item in plan.head[plan.partition_of(plan.head) == partition].tolist():
-        finisher.finish_head_class(item, filed["head"])
-    finisher.finish_classes(plan.projected[plan.partition_of(plan.projected) == partition], filed["rows"])
+        finisher.finish_head_class(item, head)
+    finisher.finish_classes(plan.projected[plan.partition_of(plan.projected) == partition], rows)
     return finisher.store.close()
 
 

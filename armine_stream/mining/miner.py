@@ -92,8 +92,11 @@ class _Run:
         self.mined.stats["frequent"] = {int(length): count for length, count in stored.totals.items()}
 
     def _step(self, name: str) -> str:
-        """Under `--top` the floors depend on a sample, and tables made for other floors are no use."""
-        return f"{name} at {self.mined.min_count}, {self.floor.least}, {self.floor.length}"
+        """Tables are no use under other floors, which `--top` takes from a sample, or other ranges of classes.
+
+        Those depend on the cap, and the default cap on the machine.
+        """
+        return f"{name} at {self.mined.min_count}, {tuple(self.floor)}, {self.job.budget.most_edges}"
 
     def _scan(self, number: int, what: str, *arguments: Any) -> Outcome:
         def work() -> Outcome:
@@ -176,11 +179,11 @@ class _Run:
         job, goal = self.job, self.mined.goal
         self.mined.stats["candidates"] |= plan.candidates
         self.mined.stats["projected_classes"] += len(plan.projected) + len(plan.head)
-        common = (job.folder, job.budget, self.items, goal, best)
+        common = (job.folder, self.items, goal, best)
         listed = {part.partition: (*common, part, third["counts"]) for part in plan.trees}
         rows = by_partition(third["rows"])
         projected = {
-            partition: (*common, plan, partition, Outcome({"rows": rows.get(partition, []), "head": third["head"]}))
+            partition: (*common, job.budget, plan, partition, rows.get(partition, []), third["head"])
             for partition in np.unique(plan.partition_of(np.concatenate([plan.projected, plan.head]))).tolist()
         }
         outcomes = [

@@ -21,7 +21,7 @@ from .columns import conform, cut
 from .display import html_table, text_table
 from .preview import SPARE_COLUMNS, facts, shown_columns, size_in_words
 from .report import PAGE_ROWS, write_page
-from .saved import Saved, write_saved
+from .saved import Saved, storable, write_saved
 from .target import Target, choose_format
 from .text import Csv, Fimi, JsonLines, Lines
 
@@ -116,6 +116,10 @@ class Result:
         """All the rows, in memory."""
         return pa.Table.from_batches(self.batches(), self.schema)
 
+    def to_pandas(self) -> Any:
+        """All the rows, as a pandas frame."""
+        return self.to_arrow().to_pandas()
+
     def head(self, rows: int = 10) -> pa.Table:
         """The first rows, without reading the rest."""
         first = []
@@ -137,7 +141,7 @@ class Result:
         """
         if isinstance(path, str | os.PathLike):
             format = choose_format(self.kind, os.fspath(path), format)
-            with Target(os.fspath(path), self._protected, filesystem).open() as out:
+            with Target(os.fspath(path), self._protected, filesystem).open(format) as out:
                 self._write(out, format)
         else:
             self._write(path, choose_format(self.kind, None, format))
@@ -165,7 +169,7 @@ class Result:
         if format == "html":
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
         elif format == "parquet":
-            with contextlib.closing(self._pieces(lambda piece: piece)) as pieces:
+            with contextlib.closing(self._pieces(storable)) as pieces:
                 write_saved(out, pieces, self.schema, self.kind, len(self), self.about)
         else:
             lines = _TEXT_FORMATS[format]()

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..runtime.budget import MIB
 from ..sources.files import locate, redact
-from .columns import conform, dictionary_of, is_bytes
+from .columns import conform, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 1
@@ -103,12 +103,12 @@ def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) 
 def write_saved(
     out: BinaryIO, batches: Iterable[pa.RecordBatch], schema: pa.Schema, kind: str, rows: int, about: dict[str, Any]
 ) -> None:
-    """Write rendered batches. Text items go in as codes, which spares Parquet hashing every one of them again."""
+    """Write batches that `storable` has prepared."""
     batches = iter(batches)
     first = list(itertools.islice(batches, 1))
     stored = schema
     for place, column in enumerate(first[0].columns if first else []):
-        if _worth_keeping(dictionary_of(column)):
+        if dictionary_of(column) is not None:
             stored = stored.set(place, schema.field(place).with_type(column.type))
     described = {"format_version": FORMAT_VERSION, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
     metadata = {METADATA_KEY: json.dumps(described).encode()}
@@ -133,11 +133,14 @@ def write_saved(
         writer.add_key_value_metadata(metadata)
 
 
+def storable(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A rendered batch whose text items stay codes, which spares Parquet hashing every one of them again."""
+    columns = [column if _worth_keeping(dictionary_of(column)) else decoded(column) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
+
+
 def _worth_keeping(dictionary: pa.Array | None) -> bool:
     """Parquet takes only text dictionaries without nulls as they are, and stores one whole in every row group."""
-    return (
-        dictionary is not None
-        and is_bytes(dictionary.type)
-        and not dictionary.null_count
-        and dictionary.nbytes < MIB // 2
-    )
+    if dictionary is None:
+        return True
+    return is_bytes(dictionary.type) and not dictionary.null_count and dictionary.nbytes < MIB // 2

@@ -15,14 +15,15 @@ from ..options import FORMATS
 from ..sources.files import locate, redact
 
 _EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "ndjson": "jsonl", "htm": "html", "dat": "fimi"}
+_CODECS = {".gz": "gzip", ".zst": "zstd"}
 _KINDS_HELD = {"fimi": ("itemsets",), "html": ("itemsets", "rules")}
 
 
 def choose_format(kind: str, path: str | None, format: str | None) -> str:
     """The format that was asked for, or the extension's, or CSV for a stream; if it can hold this kind of result."""
     if format is None and path is not None:
-        name = path.partition("?")[0] if "://" in path else path
-        format = _EXTENSIONS.get(os.path.splitext(name)[1][1:].lower())
+        name, extension = os.path.splitext(path.partition("?")[0] if "://" in path else path)
+        format = _EXTENSIONS.get((os.path.splitext(name)[1] if extension in _CODECS else extension)[1:].lower())
         if format is None and not _is_stream(path):
             raise UsageError(
                 f"the name {redact(path)} does not say which format to write; end it in .{', .'.join(FORMATS)},"
@@ -62,15 +63,20 @@ class Target:
                 raise ArmineError(f"cannot write {self._name}: permission denied; choose another place")
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self, format: str | None = None) -> Iterator[BinaryIO]:
+        """Text is compressed if the name says so. Parquet always is, on the inside."""
+        codec = None if format == "parquet" else _CODECS.get(os.path.splitext(self._path)[1])
         opened: contextlib.AbstractContextManager[BinaryIO]
         try:
             if not self._local:
                 opened = self._open_remote()
             else:
                 opened = open(self._path, "ab") if _is_stream(self._path) else self._open_local()  # noqa: SIM115
-            with opened as file:
-                yield file
+            with (
+                opened as file,
+                pyarrow.CompressedOutputStream(file, codec) if codec else contextlib.nullcontext(file) as out,
+            ):
+                yield out
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise ResourceError(f"no space is left to write {self._name}; free some, or write elsewhere") from error

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..options import Reading
 from .layouts import Attributes, Layout, ListColumn, Long, OneHot, Record, matching
 from .rows import Header, listed
+from .strays import TOTALS
 from .values import common_type, encode, is_list, is_text, item_type_of, plain, stored_type
 
 BINARY_CELL = r"true|false|[01]([.,]0*)?"
@@ -79,6 +80,9 @@ def choose_layout(header: Header, reading: Reading) -> Layout:
             raise Ambiguous(f"column {unsure[0]!r} of {header.origin} looks like an id, not a one-hot item", ways)
     if not reading.layout and (reading.no_header or _all_cells(header, unsure, BINARY_CELL) != unsure):
         raise undecided(header, names)
+    if unsure and unsure[-1] in TOTALS and _adds_up(header, unsure):
+        ways = [(["--layout", "onehot", "--ignore", unsure[-1]], "every other column is an item")]
+        raise Ambiguous(f"column {unsure[-1]!r} of {header.origin} is the sum of the others, not a one-hot item", ways)
     return OneHot(tuple(names), f"a one-hot table of {len(names)} items{note}")
 
 
@@ -96,7 +100,11 @@ def undecided(header: Header, names: Sequence[str], lists: Sequence[str] = ()) -
         cells = plain(sample.column(name))
         for separator in ",;|":
             if matching(cells, f".*[{separator}].*").sum() * 2 > len(cells):
-                ways.append((["--column", name, "--item-sep", separator], "each cell there is a basket"))
+                headless = header.text and separator in name  # the name is a basket like the others
+                column = (
+                    ["--no-header", "--column", str(header.names.index(name) + 1)] if headless else ["--column", name]
+                )
+                ways.append(([*column, "--item-sep", separator], "each cell there is a basket"))
     ways.append((["--layout", "table"], "each row is a record, whose items are column=value"))
     ways.append((["--layout", "onehot"], "each column is an item, present where it is true or not 0"))
     ways.append((["--layout", "baskets"], "each cell is an item (--ignore COLUMN drops an id)"))
@@ -152,6 +160,17 @@ def _all_cells(header: Header, names: list[str], pattern: str, empty: bool = Tru
         if (len(cells) or empty) and cells.type != pa.binary() and matching(cells.cast(pa.string()), pattern).all():
             found.append(name)
     return found
+
+
+def _adds_up(header: Header, names: list[str]) -> bool:
+    """Whether the last of these columns is the sum of the others, and more than a copy of one."""
+    sample = header.sample(names)
+    try:
+        *others, last = (plain(sample.column(name)).cast(pa.float64()).to_pylist() for name in names)
+    except pa.ArrowException:
+        return False
+    sums = [sum(filter(None, row)) for row in zip(*others, strict=True)]
+    return sums == [each or 0 for each in last] and last not in others and max(sums, default=0) > 1
 
 
 def _is_id(header: Header, name: str) -> bool:

@@ -239,7 +239,8 @@ def _files_at(given: str, filesystem: Any) -> list[File]:
         files.append(File(os.path.join(name, inside), filesystem, path, info.size, info.mtime_ns, _partitions(inside)))
     if not files:
         raise InputError(f"no file is found at {redact(given)}; check the path (names starting . or _ are left out)")
-    kinds = {file.suffix: file.name for file in files if file.size and not file.suffix[1:].isdigit()}
+    largest_first = sorted(files, key=lambda file: -file.size)
+    kinds = {file.suffix: file.name for file in largest_first if file.size and not file.suffix[1:].isdigit()}
     if len(kinds) > 1 and not pattern:
         first, second, *_ = kinds.values()
         raise InputError(

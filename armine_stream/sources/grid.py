@@ -26,6 +26,7 @@ class Block:
     data: bytes
     line: int
     origin: str
+    last: bool = False  # whether the file ends with it
 
     def locate(self, position: int) -> str:
         line = self.line + self.data.count(b"\n", 0, position)

@@ -49,7 +49,7 @@ class _Objects:
         return Batch.of(block.origin, constants, _parse(block, self.schema, "error" if self.complete else "ignore"))
 
 
-def open_jsonl(file: File, lines: list[str], start: int, request: Request) -> Input:
+def open_jsonl(file: File, lines: list[str], request: Request) -> Input:
     reading, text = request.reading, "\n".join(lines) + "\n"
     form: _Arrays | _Objects
     if re.match(r'\s*\{\s*("(?:[^"\\]|\\.)*"\s*:|\n)', text):
@@ -79,7 +79,7 @@ def open_jsonl(file: File, lines: list[str], start: int, request: Request) -> In
         item_type = blank.layout.item_type if blank else pa.int64() if numbered else pa.string()
         layout = ListColumn((_COLUMN,), "a list on each line", item_type=item_type)
         form, decoder = _Arrays(), request.decoder(layout, header)
-    splits = text_splits(file, form, start, header.constants, decoder, request)
+    splits = text_splits(file, form, 0, header.constants, decoder, request)
     return Input(file.name, "JSON Lines", layout, splits, once=bool(file.pipe))
 
 

@@ -23,6 +23,7 @@ from .rows import Rows
 from .tokens import Malformed, list_elements
 from .values import cleaned, encode, encode_spans, is_list, plain, recode, stored_type
 
+_WRITE_LISTS = "write each basket as one JSON array, in a cell or on a line of its own, or save the table as Parquet"
 _NUMBER = r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?"
 _ABSENT = r"false|f|no|n|nan|na|[+-]?[0.,]+(e[+-]?\d+)?"
 _PRESENT = rf"true|t|yes|y|{_NUMBER}"
@@ -99,7 +100,7 @@ class ListColumn(Wide):
             cells = list_elements(Spans.of_text(texts))
         except Malformed as error:
             text = texts[error.position].as_py()
-            remedy = "mend it" if text[0] in "[{" else "if the items are joined by a separator, give it as --item-sep"
+            remedy = _WRITE_LISTS if text[0] in "[{" else "if a separator joins the items, give it as --item-sep"
             raise InputError(f"{rows.locate(error.position)}: {text[:60]!r} {error.fault}; {remedy}") from None
         vocabulary = Vocabulary()
         codes = vocabulary.encode(cells.spans)

@@ -33,7 +33,7 @@ _FOREIGN = {
     rb"7z\xbc\xaf": "a 7z archive",
     rb"(?s).{257}ustar[\x00 ]": "a tar archive",
     rb"SQLite format 3\x00": "an SQLite database",
-    rb"(?s).{8}DUCK.\x00": "a DuckDB database",
+    rb"(?s).{8}DUCK..\x00\x00": "a DuckDB database",
     rb"Obj\x01": "an Avro file",
     rb"ORC[\x00-\x08\x0a\x11]*[\x00-\x08]": "an ORC file",
     rb"PARE[\x00-\x1f]": "an encrypted Parquet file",

@@ -111,6 +111,8 @@ class Header:
             return found[0]
         close = found or difflib.get_close_matches(name, self.names, 1)
         hint = f" (did you mean {' or '.join(map(repr, close))}?)" if close else ""
+        if flag in ("--basket", "--ignore") and set(name.split(",")) <= set(self.names):
+            hint = f" (repeat {flag} for each column)"
         raise InputError(f"{self.origin} has no column {name!r} for {flag}{hint}; its columns are {listed(self.names)}")
 
 

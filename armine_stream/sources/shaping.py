@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import to_arrow, true_at
-from ..base.lists import DROPPED
+from ..base.arrays import to_arrow
+from ..base.lists import DROPPED, Lists
 from ..errors import InputError
 from ..options import Reading
 from ..runtime.activity import skip
@@ -85,12 +85,13 @@ class Input(NamedTuple):
 @dataclass(frozen=True)
 class Shaper:
     kind: pa.DataType
-    excluded: list[pa.Array] = field(default_factory=list)
+    excluded: dict[str, pa.Array] = field(default_factory=dict)  # by the text that was typed
     max_basket: int | None = None
 
     @classmethod
     def of(cls, reading: Reading, item_type: pa.DataType) -> "Shaper":
-        excluded = [item for item in parse_items(reading.exclude, item_type) if item is not None]
+        parsed = zip(reading.exclude, parse_items(reading.exclude, item_type), strict=True)
+        excluded = {text: item for text, item in parsed if item is not None}
         return cls(plain_type(item_type), excluded, reading.max_basket)
 
     def __call__(self, chunk: Chunk) -> Chunk:
@@ -103,7 +104,7 @@ class Shaper:
         if self.excluded or (len(lists.codes) > longest and lists.lengths.max() > longest):
             new_codes = np.arange(len(values), dtype=np.uint32)
             if self.excluded:
-                new_codes[true_at(pc.is_in(values, pa.concat_arrays(self.excluded)))] = DROPPED
+                self._exclude(lists, values, new_codes)
             lists = lists.recoded(new_codes)
             kept = np.flatnonzero(lists.lengths <= (self.max_basket or len(lists.codes)))
             if len(kept) < lists.rows:
@@ -112,6 +113,19 @@ class Shaper:
             if lists.lengths.max(initial=0) > LONGEST_BASKET:
                 raise too_long()
         return Chunk(lists, values, keys, rows)
+
+    def _exclude(self, lists: Lists, values: pa.Array, new_codes: np.ndarray) -> None:
+        places = pc.index_in(pa.concat_arrays(list(self.excluded.values())), values).to_pylist()
+        occurrences = np.bincount(lists.codes, minlength=len(values))
+        for text, code in zip(self.excluded, places, strict=True):
+            if code is not None:
+                new_codes[code] = DROPPED
+                skip(exclusion(text), int(occurrences[code]))
+
+
+def exclusion(text: str) -> str:
+    """The reason under which an excluded item's occurrences are counted."""
+    return f"items excluded as {text!r}"
 
 
 def too_long() -> InputError:

@@ -15,10 +15,10 @@ from ..errors import InputError
 from ..options import WHITE_SPACE, Reading
 from .choosing import BINARY_CELL, LIST_CELL, Ambiguous, choose_layout, undecided
 from .files import File
-from .layouts import Layout, Lines, ListColumn
+from .layouts import Layout, Lines, ListColumn, Long
 from .rows import Header, folded
 from .shaping import Input, Request
-from .strays import FENCE, Strays, are_units
+from .strays import FENCES, Strays, units_in
 from .text import Delimited, first_lines, text_splits
 from .tokens import NO_SEPARATOR
 
@@ -71,10 +71,7 @@ class _Sample:
 def open_text(file: File, request: Request) -> Input | None:
     """None if the file is blank."""
     reading = request.reading
-    lines = first_lines(file, reading.encoding)
-    # A fence that opens the text is passed over, and one that closes it is skipped when it is met.
-    fenced = int(bool(FENCE.fullmatch(lines[0])))
-    lines = ["" if line.strip() == "```" or number < fenced else line for number, line in enumerate(lines)]
+    lines = ["" if line.strip() in FENCES else line for line in first_lines(file, reading.encoding)]
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
@@ -85,9 +82,8 @@ def open_text(file: File, request: Request) -> Input | None:
     if not reading.sep and (file.suffix in (".jsonl", ".ndjson", ".json") or _are_lists(lines)):
         from .jsonl import open_jsonl
 
-        return open_jsonl(file, lines, fenced, request)
+        return open_jsonl(file, lines, request)
     start, labels = _preamble(file, lines)
-    start = max(start, fenced)
     if hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;|\t]*', lines[0].strip(" "), re.IGNORECASE):  # Excel's
         start, reading = 1, replace(reading, sep=reading.sep or hint[1])
     wanted = [name for name in (*reading.basket, reading.item, reading.column) if name]
@@ -100,23 +96,21 @@ def open_text(file: File, request: Request) -> Input | None:
     if sample.separator == WHITE_SPACE and all(row[0].startswith('"') for row in sample.rows):
         raise InputError(f"{file.name} has quoted cells, which --sep space does not unquote; save it as CSV")
     if top is None and _holds_lines(file, sample, reading):
-        header, form, preamble = _table(file, sample, 0 if reading.header else None, bounded=False)
-        ignored = tuple(form.places[name] for name in header.stored(header.find(n, "--ignore") for n in reading.ignore))
-        ignored += tuple(form.places[name] for name in header.index)
-        layout: Layout = Lines((), "a basket on each line" + (", below a header" if reading.header else ""), ignored)
+        table = _Table(file, sample, 0 if reading.header else None, bounded=False)
+        ignored = table.header.stored(table.header.find(name, "--ignore") for name in reading.ignore)
+        words = "a basket on each line" + (", below a header" if reading.header else "")
+        layout: Layout = Lines((), words, tuple(table.places[name] for name in [*ignored, *table.header.index]))
     else:
-        if top is None:
-            top = _unnamed_header(sample, reading)
-        header, form, preamble = _table(file, sample, top, bounded=True)
-        layout = _table_layout(header, reading)
+        top = _unnamed_header(sample, reading) if top is None else top
+        table = _Table(file, sample, top, bounded=True)
+        layout = _table_layout(table.header, reading)
+    header, form, preamble = table.header, table.format(layout), table.preamble
     splits = text_splits(file, form, preamble, header.constants, request.decoder(layout, header), request)
     names = {**_SEPARATORS, WHITE_SPACE: "space"}
     container = (
         "text" if form.separator == NO_SEPARATOR else f"{names.get(form.separator, form.separator)}-separated text"
     )
-    header_line = preamble if top is None else sample.records[top][0]
-    container += f" with its header on line {header_line}" if top else ""
-    container += f", skipping the units on line {preamble}" if preamble > header_line else ""
+    container += f" with its header on line {preamble}" if top else ""
     return Input(file.name, container, layout, splits, bool(file.pipe), 0, form.separator, labels)
 
 
@@ -221,7 +215,7 @@ def _holds_lines(file: File, sample: _Sample, reading: Reading) -> bool:
         padded = len({line.count("\t") for line in sample.lines[sample.start :] if line.strip()}) == 1 and not spaced
         # Two or three columns of numbers with a few gaps are more likely a long table.
         return len(widths) > 1 and not ((padded or (even and max(widths) <= 3)) and _starts_with_id(rows))
-    if even or _starts_with_id(rows) or _is_binary(rows[1:]):
+    if even or _starts_with_id(rows) or _has_fields(rows) or _is_binary(rows[1:]):
         return False
     # In a long file, a first line that recurs only as a whole is the header of files that were joined.
     later = {cell for row in rows[1:] if row != rows[0] or len(rows) < FEW_LINES for cell in row if cell}
@@ -243,6 +237,17 @@ def _starts_with_id(rows: list[list[str]]) -> bool:
         return False
     numbered = all(re.search(r"\d", first) for first in firsts if first)
     return numbered or (len(firsts) >= 10 and len(set(firsts)) > 3)
+
+
+def _has_fields(rows: list[list[str]]) -> bool:
+    """Whether the first two columns keep their values to themselves, as a table's do. Items turn up anywhere."""
+    everywhere = Counter(itertools.chain.from_iterable(rows))
+    columns = [Counter(row[place] for row in rows if any(row[place : place + 1])) for place in (0, 1)]
+    recurring = [[cell for cell in column.elements() if everywhere[cell] > 1] for column in columns]
+    return all(
+        len(cells) >= FEW_LINES and sum(column[cell] == everywhere[cell] for cell in cells) > 0.9 * len(cells)
+        for column, cells in zip(columns, recurring, strict=True)
+    )
 
 
 def _is_binary(rows: list[list[str]]) -> bool:
@@ -267,30 +272,35 @@ def _unnamed_header(sample: _Sample, reading: Reading) -> int | None:
     return next(top for top, row in enumerate(sample.rows) if len(row) >= usual or len(row) > max(1, usual // 2))
 
 
-def _table(file: File, sample: _Sample, top: int | None, bounded: bool) -> tuple[Header, Delimited, int]:
-    """The columns below a header, or numbered if there is none; how to read them; and the lines to pass over."""
-    preamble, titles = (sample.start, []) if top is None else sample.records[top]
-    rows = sample.rows if top is None else sample.rows[top + 1 :]
-    rows = [row for row in rows if row != titles]
-    if bounded and titles and rows and are_units(rows[0], rows[1:]):
-        preamble, rows = next(line for line, cells in sample.records if cells is rows[0]), rows[1:]
-    width = len(titles) or max(map(len, rows))
-    if not bounded:
-        width = min(width, _SAMPLE_LINES)
-    names = [title or (str(place + 1) if place else "") for place, title in enumerate(titles or [""] * width)]
-    names[0] = names[0] if titles else "1"
-    places = {name: place for place, name in enumerate(names)}
+class _Table:
+    """The columns below a header, or numbered if there is none. Unless it is `bounded`, a line may have more cells."""
 
-    def peek(wanted: list[str]) -> pa.RecordBatch:
-        wanted = wanted or names[-1:]
-        columns = [strings([row[places[name]] if places[name] < len(row) else "" for row in rows]) for name in wanted]
+    def __init__(self, file: File, sample: _Sample, top: int | None, bounded: bool) -> None:
+        self._separator, self._bounded = sample.separator, bounded
+        self.preamble, self._titles = (sample.start, []) if top is None else sample.records[top]
+        rows = [row for row in (sample.rows if top is None else sample.rows[top + 1 :]) if row != self._titles]
+        self._units = units_in(rows) if bounded and self._titles else []
+        self._rows = [row for row in rows if row != self._units]
+        width = len(self._titles) or max(map(len, rows))
+        titles = (self._titles or ["1", *[""] * (width - 1)])[: width if bounded else _SAMPLE_LINES]
+        names = [title or (str(place + 1) if place else "") for place, title in enumerate(titles)]
+        self.places = {name: place for place, name in enumerate(names)}
+        schema = pa.schema([(name, pa.string()) for name in names])
+        index = [name for name in names[:1] if name in ("", "Unnamed: 0")]
+        self.header = Header(file.name, schema, self._peek, file.partitions, index, text=True)
+
+    def format(self, layout: Layout) -> Delimited:
+        names = self.header.schema.names
+        giving = layout.columns[len(layout.key_types) :] if isinstance(layout, Long) else layout.columns
+        judged = self._rows if self._bounded and self._titles else []
+        strays = Strays.of(self._titles, self._units, judged, items_first=names[0] in giving)
+        return Delimited(self._separator, self.places, strays, len(names) if self._bounded else None)
+
+    def _peek(self, wanted: list[str]) -> pa.RecordBatch:
+        wanted = wanted or self.header.schema.names[-1:]
+        places = [self.places[name] for name in wanted]
+        columns = [strings([row[place] if place < len(row) else "" for row in self._rows]) for place in places]
         return pa.RecordBatch.from_arrays(columns, wanted)
-
-    schema = pa.schema([(name, pa.string()) for name in names])
-    index = [name for name in names[:1] if name in ("", "Unnamed: 0")]
-    strays = Strays.of(titles, rows if bounded else [])
-    form = Delimited(sample.separator, places, strays, width if bounded else None)
-    return Header(file.name, schema, peek, file.partitions, index, text=True), form, preamble
 
 
 def _table_layout(header: Header, reading: Reading) -> Layout:

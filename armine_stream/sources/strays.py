@@ -1,21 +1,24 @@
-"""Lines of a text table that are no records: repeated headers, totals, units and code fences."""
+"""Lines of a text table that are no records: repeated headers, units, totals and Markdown's code fences."""
 
 import itertools
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..runtime.activity import skip
 from .grid import Grid
 
-FENCE = re.compile(r"\s*```\w*\s*")
-_TOTALS = ("total", "totals", "grand total", "subtotal", "sub-total", "sub total", "sum", "summe", "gesamt")
-_SPELLINGS = {
-    spell(word) + end for word in _TOTALS for spell in (str, str.upper, str.title, str.capitalize) for end in ("", ":")
+FENCES = tuple("```" + language for language in ("", "csv", "tsv", "json", "jsonl", "text", "txt"))
+TOTALS = {
+    spell(word) + end
+    for word in ("total", "totals", "grand total", "subtotal", "sub-total", "sub total", "sum", "all", "gesamt")
+    for spell in (str, str.upper, str.title, str.capitalize)
+    for end in ("", ":")
 }
 _FIGURE = re.compile(r"[^\w\s]{0,2}\s?\d[\d\s.,'/:-]*[^\w\s]?")  # a number, an amount or a date
-_UNIT = re.compile(r"(?i)[-#%$€£¥]|[(\[]\D{1,12}[)\]]|pcs|pieces|units?|each|k?g|lbs?|oz|m?l|[cmk]?m|eur|usd|gbp|chf")
+_UNIT = re.compile(r"(?i)[#%$€£¥]|[(\[]\D{1,12}[)\]]|pcs|pieces|units?|each|kg|lbs?|oz|ml|[cmk]m|eur|usd|gbp|chf")
+_ROW_COUNT = re.compile(r"\(\d+ +rows?( +affected)?\)")  # with which psql and sqlcmd end
 _JUDGED_COLUMNS = 64
 
 
@@ -23,61 +26,70 @@ _JUDGED_COLUMNS = 64
 class Strays:
     """What the first rows of a table say about the others. With no header, only a fence is stray."""
 
-    titles: dict[int, str] = field(default_factory=dict)  # by place, the header's filled cells
-    filled: tuple[int, ...] = ()  # the places that are never empty
-    digits: dict[int, int] = field(default_factory=dict)  # of the longest figure, at the places that hold only figures
-    totals: bool = False  # whether to look for them
+    headings: dict[str, list[str]] = field(default_factory=dict)  # lines that are skipped wherever they are, by reason
+    numbered: bool = False  # whether the first column holds ids, among which a word can only be a heading
+    least_totals: dict[int, int] = field(default_factory=dict)  # at the places that hold only figures
 
     @classmethod
-    def of(cls, titles: list[str], rows: list[list[str]]) -> "Strays":
+    def of(cls, titles: list[str], units: list[str], rows: list[list[str]], items_first: bool) -> "Strays":
+        """`items_first` says whether the first column gives items, any of which might be called Total."""
         columns = _columns(rows)
-        filled = tuple(place for place, cells in enumerate(columns) if "" not in cells)
-        strays = cls({place: title for place, title in enumerate(titles) if title}, filled, _figures(columns))
-        # An ordinary record that starts with a word for a total shows that word to be a name.
-        named = any(row[0] in _SPELLINGS and not strays._is_total(row) for row in rows)
-        return replace(strays, totals=bool(titles and columns) and not named)
+        numbered = not items_first and any(all(re.search(r"\d|^$", cell) for cell in cells) for cells in columns[:1])
+        wholes = {place: [_whole(cell) for cell in columns[place] if cell] for place in _figures(columns)}
+        least = {place: max(sum(each), max(each) + 1) for place, each in wholes.items() if len(each) > 1}
+        return cls({"repeated headers": titles, "rows of units or dashes": units}, numbered, least)
 
     def without(self, grid: Grid) -> Grid:
-        headers = grid
-        for place, title in self.titles.items():  # files that were joined end to end repeat theirs
-            if len(headers):
-                headers = headers.only(headers.holding(place, [title]))
-        if self.titles and len(headers):
-            skip("repeated headers", len(headers))
-            grid = grid.only(~np.isin(grid.numbers(), headers.numbers()))
-        stray = grid.holding(0, ["```", *(_SPELLINGS if self.totals else ())])
-        for row in np.flatnonzero(stray).tolist():
-            cells = grid.record(row)
-            stray[row] = self._is_total(cells) if cells[0] in _SPELLINGS else not any(cells[1:])
-            skip("rows of totals" if cells[0] in _SPELLINGS else "code fences", int(stray[row]))
-        return grid.only(~stray)
+        for reason, heading in self.headings.items():  # files that were joined end to end repeat them
+            same = grid
+            for place, cell in enumerate(heading):
+                if cell and len(same):
+                    same = same.only(same.holding(place, [cell]))
+            if heading and len(same):
+                skip(reason, len(same))
+                grid = grid.only(~np.isin(grid.numbers(), same.numbers()))
+        fences = grid.holding(0, FENCES)
+        skip("code fences", int(fences.sum()))
+        grid = grid.only(~fences)
+        totals = grid.holding(0, list(TOTALS)) if self.numbered else np.zeros(len(grid), bool)
+        if grid.block.last and len(grid):
+            totals[-1] |= self._sums_up(grid.record(len(grid) - 1))
+        skip("rows of totals", int(totals.sum()))
+        return grid.only(~totals)
 
-    def _is_total(self, cells: list[str]) -> bool:
-        """It has to be unlike the records: a word among figures, a gap where they have none, or a longer figure."""
-        gap = not all(any(cells[place : place + 1]) for place in self.filled)
-        longer = any(_digits(cell) > self.digits.get(place, len(cell)) for place, cell in enumerate(cells))
-        return all(map(_FIGURE.fullmatch, filter(None, cells[1:]))) and (0 in self.digits or gap or longer)
-
-
-def are_units(cells: list[str], rows: list[list[str]]) -> bool:
-    """Whether a line gives the units of the figures in the rows below it, and nothing else."""
-    if len(rows) < 3 or not all(map(_UNIT.fullmatch, filter(None, cells))):
-        return False
-    figures = _figures(_columns(rows))
-    others = {cell for place, cell in enumerate(cells[:_JUDGED_COLUMNS]) if place not in figures}
-    return any(cell for place, cell in enumerate(cells) if place in figures) and others <= {"", "-"}
-
-
-def _columns(rows: list[list[str]]) -> list[set[str]]:
-    records = (row[:_JUDGED_COLUMNS] for row in rows if row[0] not in _SPELLINGS)
-    return list(map(set, itertools.zip_longest(*records, fillvalue="")))
+    def _sums_up(self, cells: list[str]) -> bool:
+        """Among names, a total has to have only figures, one of them at least the sum of the first rows'."""
+        figures = {place: cell for place, cell in enumerate(cells) if place and cell}
+        if _ROW_COUNT.fullmatch(" ".join(cells).strip()):
+            return True
+        return (
+            cells[0] in TOTALS
+            and all(map(_FIGURE.fullmatch, figures.values()))
+            and any(_whole(figures.get(place, "0")) >= max(least, 1) for place, least in self.least_totals.items())
+        )
 
 
-def _figures(columns: list[set[str]]) -> dict[int, int]:
-    filled = {place: cells - {""} for place, cells in enumerate(columns) if cells - {""}}
-    return {place: max(map(_digits, cells)) for place, cells in filled.items() if all(map(_FIGURE.fullmatch, cells))}
+def units_in(rows: list[list[str]]) -> list[str]:
+    """The first of these rows, if it only underlines the header or gives the units of the others' figures."""
+    if rows and all(re.fullmatch("-{3,}", cell) for cell in rows[0]):
+        return rows[0]
+    units = {place: cell for place, cell in enumerate(rows[0] if len(rows) > 3 else []) if cell not in ("", "-")}
+    if not units or not all(map(_UNIT.fullmatch, units.values())):
+        return []
+    return rows[0] if set(units) <= set(_figures(_columns([row for row in rows if row != rows[0]]))) else []
 
 
-def _digits(figure: str) -> int:
-    """Those before any decimals."""
-    return sum(map(str.isdigit, re.sub(r"[.,]\d{1,2}\D?$", "", figure)))
+def _columns(rows: list[list[str]]) -> list[tuple[str, ...]]:
+    records = (row[:_JUDGED_COLUMNS] for row in rows if row[0] not in TOTALS)
+    return list(itertools.zip_longest(*records, fillvalue=""))
+
+
+def _figures(columns: list[tuple[str, ...]]) -> list[int]:
+    filled = [set(cells) - {""} for cells in columns]
+    return [place for place, cells in enumerate(filled) if cells and all(map(_FIGURE.fullmatch, cells))]
+
+
+def _whole(figure: str) -> int:
+    """Its value without any decimals."""
+    digits = re.sub(r"[.,]\d{1,2}\D?$|\D", "", figure)[:30]
+    return int(digits or 0) * (-1 if "-" in figure[:2] else 1)

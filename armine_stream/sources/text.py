@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -52,7 +52,7 @@ class Delimited:
         data = block.data
         if self.separator == WHITE_SPACE and not data.isascii():
             data = _WIDE_SPACE.sub(" ", data.decode()).encode()
-            block = Block(data, block.line, block.origin)
+            block = replace(block, data=data)
         try:
             cells = tokenize(data, self.separator)
         except Malformed as error:
@@ -107,8 +107,9 @@ class TextSplit:
     def pieces(self) -> Generator[Callable[[], Any], None, None]:
         origin = f"{self.file.name}, counting from byte {self.start}" if self.start else self.file.name
         with self.file.open(start=self.start, stop=self.stop) as stream:
-            for block in self._blocks(stream, origin):
-                yield partial(self._decode, block)
+            for block, following in itertools.pairwise(itertools.chain(self._blocks(stream, origin), [None])):
+                assert block
+                yield partial(self._decode, replace(block, last=not following and self.stop == self.file.size))
 
     def _decode(self, block: Block) -> Any:
         return self.decoder(self.format.rows(block, self.constants))

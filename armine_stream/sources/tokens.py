@@ -15,6 +15,7 @@ from ..options import WHITE_SPACE
 
 NO_SEPARATOR = "\n"  # each line is one cell
 _LINE_FEED, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n \"',\\"
+_PARENTHESIS = ord("(")  # may be part of a bare item, as in {beer,liquor (appetizer)}
 _OPENERS, _CLOSERS = tuple(b"[{("), tuple(b"]})")
 
 
@@ -43,7 +44,9 @@ def tokenize(block: bytes, separator: str) -> Cells:
     cells = _blank_cells(data, lines + _count_bytes(data, ord(separator), ord(separator)), lines)
     rows, fault = _split_records(ord(separator), cells)
     if fault >= 0:
-        raise Malformed(fault, "a quote opens a cell but does not close it; close it, and double any quote inside")
+        raise Malformed(
+            fault, 'a quote opens a cell but does not close it; close it, and write any quote inside as "", not as \\"'
+        )
     return _used(cells, rows)
 
 
@@ -233,6 +236,8 @@ def _split_lists(texts: Spans, cells: Cells) -> int:
                 position += 1
             start, first = position, _at(data, position)
             quoted = (first == _QUOTE) | (first == _APOSTROPHE)
+            if first == _PARENTHESIS:
+                return row
             if quoted:
                 position = _find(data, position + 1, first, _BACKSLASH)
                 while position < last and _at(data, position) != first:
@@ -242,7 +247,7 @@ def _split_lists(texts: Spans, cells: Cells) -> int:
                 position += 1
             while position < last and _at(data, position) != _COMMA:
                 byte = _at(data, position)
-                if (quoted and not _is_blank(byte)) or byte == _QUOTE or byte in _OPENERS:
+                if (quoted and not _is_blank(byte)) or byte == _QUOTE or (byte in _OPENERS and byte != _PARENTHESIS):
                     return row
                 position += 1
             cells.spans.starts[count], cells.spans.ends[count] = start, position

@@ -37,8 +37,8 @@ def item_type_of(kind: pa.DataType, holder: str) -> pa.DataType:
     kind = stored_type(kind)
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         raise InputError(
-            f"{holder} holds values of type {kind}, which cannot be items; flatten it to numbers or text, or a list of"
-            " them, or choose another column"
+            f"{holder} holds values of type {str(kind)[:60]}, which cannot be items; flatten it to numbers or text, or"
+            " a list of them, or choose another column"
         )
     if kind in _BINARY or pa.types.is_fixed_size_binary(kind):
         return pa.binary()

@@ -29,6 +29,7 @@ _SHAPES = {
     NUMBER: r"[+-]?(\d[\d.,]*|\.\d+)(e[+-]?\d+)?",
 }
 _ISO_DATE = r"\d{4}-\d\d?-\d\d?([ T].*)?"
+_YEAR_LAST = r"\d\d?[-/.]\w{1,9}[-/.]\d{1,4}([ T].*)?"
 _LITERALS = {"INTEGER": NUMBER, "NUMERIC": NUMBER, "BOOLEAN": TRUTH}
 _TYPES = {
     NUMBER: r".*int(eger|\d*)|double|float.*|real|decimal|numeric",
@@ -85,7 +86,7 @@ class Condition:
             row = int(faulty.argmax())
             remedies = {
                 NUMBER: "give the decimal mark as in --decimal , (thousands must not be marked)",
-                DATE: "give its form as in --date-format %d/%m/%Y",
+                DATE: "give its whole form, with any time of day, as in --date-format '%d/%m/%Y %H:%M'",
             }
             raise InputError(
                 f"{rows.locate(row)}: --where needs {use.kind} in column {use.column!r}, but found"
@@ -120,6 +121,8 @@ def condition_for(reading: Reading, header: Header) -> Condition:
 
 @functools.lru_cache(1)
 def _parsed(condition: str) -> str:
+    if bare := re.search(r"\b\d{4}-\d\d-\d\d\b", re.sub(r"""'[^']*'|"[^"]*\"""", "", condition)):
+        raise UsageError(f"in --where, {bare[0]} is a subtraction; put a date in single quotes")
     serialized = _text_query(f"json_serialize_sql({_quoted(f'SELECT ({condition}{chr(10)}) FROM t')})")
     tree = json.loads(serialized)
     if tree["error"] or len(tree["statements"]) > 1 or len(tree["statements"][0]["node"].get("select_list", [])) != 1:
@@ -145,6 +148,8 @@ class _Typer:
             node["column_names"] = [f"c{len(self.uses)}"]
             self.uses.append(_Use(column, wanted if self._is_text(column) else None, lenient))
             return
+        if node["class"] == "CONSTANT" and wanted == DATE and re.fullmatch(_YEAR_LAST, _literal(node)):
+            raise UsageError(f"write dates in --where year first, as in '2026-01-31', not {_literal(node)!r}")
         if node["class"] == "CASE":
             conditions = [check["when_expr"] for check in node["case_checks"]]
             for child in children:

@@ -52,6 +52,8 @@ def test_where(read_text, where, options, wanted):
         ('"Unit Price" > 1', "line 2 .*'1,5'.*--decimal"),
         ("uk > '2020-01-01'", "--date-format"),
         ("uk < day", "--date-format"),
+        ("day > '01-07-15'", "year first"),
+        ("day > 2020-01-01", "single quotes"),
         ("sku > 0", "'a'"),
         ('note = "gift"', "single quotes"),
         ("qty >", "not one SQL condition"),
@@ -74,7 +76,8 @@ def test_where_on_typed_columns(read):
 
 def test_items_are_excluded_before_baskets_are_measured(read):
     seen = read([[1, 2, 3], [1], [2, 3, 4], [4, 4, 4]], exclude=[1, "x"], max_basket=2)
-    assert (seen.unordered, seen.skipped) == ([[], [2, 3], [4]], {"baskets over --max-basket": 1})
+    assert seen.unordered == [[], [2, 3], [4]]
+    assert seen.skipped == {"items excluded as '1'": 2, "baskets over --max-basket": 1}
 
 
 def test_labels_are_the_commonest_then_the_least(read):

@@ -176,26 +176,33 @@ CELLS = {"column": "items", "item_sep": ";"}
         (ORDERS + "Total,,15.99\n", LONG, {"rows of totals": 1}),
         (ORDERS.replace("1,b", "Subtotal,2,5.00\n1,b") + " GRAND TOTAL: ,4,15.99", LONG, {"rows of totals": 2}),
         ("items,amount\na;b,60\na;c,70\nTotal,130\n", CELLS, {"rows of totals": 1}),
-        (ORDERS.replace("1,a", "-,,$\n1,a"), LONG, {}),
-        (ORDERS.replace("1,a", "#,-,(EUR)\n1,a"), LONG, {}),
-        (f"```csv\n{ORDERS}```\n", LONG, {"code fences": 1}),
-        ("```\na,b\na,c\n```\n", {"layout": "baskets"}, {"code fences": 1}),
-        ('```json\n["a", "b"]\n["a", "c"]\n```\n', {}, {"code fences": 1}),
+        (ORDERS.replace("1,a", "-,,$\n1,a"), LONG, {"rows of units or dashes": 1}),
+        (ORDERS.replace("1,a", "#,-,(EUR)\n1,a"), LONG, {"rows of units or dashes": 1}),
+        (ORDERS.replace("1,a", "-----,---,-----\n1,a"), LONG, {"rows of units or dashes": 1}),
+        (ORDERS + "(4 rows affected)\n", LONG, {"rows of totals": 1}),
+        (ORDERS + "Total,,EUR 15.99\n", LONG, {"rows of totals": 1}),
+        ("who,a,b,c\nAnn,1,1,0\nBo,1,0,1\nTotal,2,1,1\n", {"layout": "onehot", "ignore": "who"}, {"rows of totals": 1}),
+        (f"\n```csv\n{ORDERS}```\n", LONG, {"code fences": 1}),
+        ("```\na,b\na,c\n```\n", {"layout": "baskets"}, {"code fences": 2}),
+        ('```json\n["a", "b"]\n["a", "c"]\n```\n', {}, {"code fences": 2}),
         ('["a", "b"]\n null \n["a", "c"]\n', {}, {"null lists": 1}),
     ],
 )
 def test_lines_that_are_no_records(read_text, text, options, skipped, chunk):
     seen = read_text(text, budget={"chunk": chunk}, **options)
     assert (seen.unordered, seen.skipped) == (TWO, skipped)
-    assert ("skipping the units on line 2" in seen.layout) == (not skipped)
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "brand,price\nShell,12\nEsso,15\nTotal,14\n",
-        "brand,price\nTotal,12\nEsso,15\nShell,11\nTotal,140\n",
-        "pump,brand\n1,Shell\n2,Esso\nTotal,Total\n",
+        "brand,price\nTotal,12\nEsso,15\nShell,11\nTotal,25\n",
+        "brand,price\nShell,8.50\nEsso,9.20\nTotal,99.10\nBP,7.00\n",
+        "name,age,score\nLee,30,5\nKim,22,3\nSum,,4\n",
+        "word,page\n1,1\n2,1\ntotal,900\nsum,901\nzero,901\n",
+        "a,b\n-,-\n1,2\n3,4\n5,6\n",
+        "size,pairs\nM,\n38,2\n40,4\n42,6\n",
         "size,price\n?,NA\n1,2\n3,4\n5,6\n",
         "unit,price\nkg,-\nkg,2\ng,4\nl,6\n",
     ],
@@ -214,3 +221,28 @@ def test_one_hot_cells_beside_the_usual_one(read_text, absent, present):
     assert seen.baskets == [["c"], ["a"], ["b"]]
     with pytest.raises(InputError, match=r"line 5 .* 'maybe' in column 'c'"):
         read_text("\n".join([*lines, f"{absent},{absent},1,maybe"]), layout="onehot", ignore="id")
+
+
+def test_a_headless_long_table_with_gaps_is_not_taken_for_baskets(read_text):
+    rows = (f"{['Spain', 'Italy'][row // 4 % 2]},{1000 + row // 4},s{row % 7},{row % 3 or ''}" for row in range(200))
+    with pytest.raises(InputError, match="cannot tell how"):
+        read_text("\n".join(rows))
+
+
+def test_a_column_of_totals_is_not_taken_for_an_item(read_text):
+    with pytest.raises(InputError, match="--ignore All"):
+        read_text(",a,b,All\n7,1,1,2\n8,1,0,1\nAll,2,1,3\n", layout="onehot")
+    assert read_text(",a,b,All\n7,1,1,2\n8,1,0,1\nAll,2,1,3\n", layout="onehot", ignore="All").baskets == [
+        ["a", "b"],
+        ["a"],
+    ]
+    assert read_text("a,Total\n1,1\n0,0\n").baskets == [["Total", "a"], []]
+
+
+def test_bare_items_may_hold_parentheses(read_text):
+    assert read_text('id,items\n1,"{a,b (c)}"\n').baskets == [["a", "b (c)"]]
+
+
+def test_quoted_lines_are_offered_as_a_column_with_no_header(read_text):
+    with pytest.raises(InputError, match="--no-header --column 1 --item-sep ,"):
+        read_text('"a,b"\n"a,c"\n"b,c"\n')

@@ -68,6 +68,10 @@ def test_typed_in_items():
         lambda: pl.DataFrame({"items": BASKETS}),
         lambda: pl.DataFrame({"items": BASKETS}, schema={"items": pl.List(pl.Categorical)}),
         lambda: pl.Series(BASKETS),
+        lambda: pd.read_csv(io.StringIO("a,b\n1,1\n0,\n0,1\n"), chunksize=1),
+        lambda: [pa.record_batch({"items": BASKETS[:1]}), pl.DataFrame({"items": BASKETS[1:]})],
+        lambda: pl.LazyFrame({"items": BASKETS}),
+        lambda: [tuple(BASKETS[0]), *BASKETS[1:]],
         lambda: duckdb.sql("select unnest([['a', 'b'], [], ['b']]) as items"),
     ],
 )
@@ -88,6 +92,9 @@ def test_a_generator_may_reuse_its_list(read):
 def test_typed_tables(read):
     frame = pd.DataFrame({"n": [1, 2], "x": [0.5, np.nan], "c": pd.Categorical(["u", None]), "b": [True, False]})
     assert read(frame, layout="table").unordered == [["b=false", "n=2"], ["b=true", "c=u", "n=1", "x=0.5"]]
+    frame = pd.DataFrame({0: [85, "85A", None], 1: pd.cut([1, 5, 5], [0, 2, 9])})
+    assert read(frame, layout="table").unordered == [["0=85", "1=(0, 2]"], ["0=85A", "1=(2, 9]"], ["1=(2, 9]"]]
+    assert frame[0][0] == 85 and list(frame) == [0, 1]
     assert read(np.array([[1, 0], [1, 1]])).baskets == [["1"], ["1", "2"]]
     assert read(np.array([[5, 6], [7, 5]]), layout="baskets").baskets == [[5, 6], [5, 7]]
 
@@ -101,6 +108,9 @@ def test_typed_tables(read):
         ([[[1]]], "cannot be items"),
         (iter(["a b"]), "not a str"),
         ([{"a": 0}], "not a dict"),
+        ([pd.DataFrame({"a": [1]}), pd.DataFrame({"a": ["01"]})], "part 2 .*column 'a' was int64"),
+        ([pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})], "part 2 .*it has 'b'"),
+        ([["a"], pd.DataFrame({"a": [1]})], "not a DataFrame"),
         ({"a": [1]}, "cannot read baskets"),
         (pa.table({"a": [[1]], "b": [[2]]}), "--column a"),
         (pa.table({"order": [1, 1], "sku": [5, 6]}), "--basket order --item sku"),
