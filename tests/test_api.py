@@ -64,3 +64,8 @@ def test_a_pattern_meant_for_labels_is_explained():
     table = pa.table({"id": [1, 1], "sku": ["a", "b"], "name": ["tea", "milk"]})
     rules = arm.rules(table, basket="id", item="sku", label="name", mincount=1, consequent="tea")
     assert not len(rules) and "not their labels" in rules.stats["notes"][-1]
+
+
+def test_a_result_as_a_pandas_frame():
+    frame = arm.mine([["tea", "milk"], ["tea"]], mincount=2).to_pandas()
+    assert (frame["items"].map(list).tolist(), frame["count"].tolist()) == ([["tea"]], [2])

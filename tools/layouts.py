@@ -17,6 +17,7 @@ from tools import datasets, quest
 # Unlike the benchmark's, so that nothing has been tuned to it, and with few enough items for a one-hot table.
 SHAPE = {"length": 7, "pattern_length": 5, "items": 150, "patterns": 400, "seed": 11}
 ATTRIBUTES = 8
+DAYS = 365
 
 
 class Sample:
@@ -61,7 +62,7 @@ class Sample:
         return pa.table({f"attribute{number}": column for number, column in enumerate(columns)})
 
 
-def write_csv(table: pa.Table, path: Path) -> None:
+def write_csv(table: pa.Table | pa.RecordBatch, path: Path | pa.NativeFile) -> None:
     pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
@@ -74,6 +75,15 @@ def write_ipc(sample: Sample, path: Path) -> None:
 def write_gzip(sample: Sample, path: Path) -> None:
     with sample.get("ragged.csv").open("rb") as plain, pa.output_stream(path, "gzip") as packed:
         shutil.copyfileobj(plain, packed)
+
+
+def write_folder(sample: Sample, path: Path) -> None:
+    """The long table as a shop would export it: a compressed file a day, for a year."""
+    path.mkdir()
+    sales = sample.sales()
+    for day, rows in enumerate(sales.to_batches(-(-len(sales) // DAYS))):
+        with pa.output_stream(path / f"{day}.csv.gz") as packed:
+            write_csv(rows, packed)
 
 
 def to_polars(table: pa.Table) -> Any:
@@ -101,6 +111,7 @@ FILES: dict[str, Callable[[Sample, Path], None]] = {
     "long.parquet": lambda sample, path: pq.write_table(sample.sales(), path),
     "shuffled.parquet": lambda sample, path: datasets.write_long(path, iter([sample.baskets])),
     "long.csv": lambda sample, path: write_csv(sample.sales(), path),
+    "daily": write_folder,
     "onehot.parquet": lambda sample, path: pq.write_table(sample.one_hot(bool), path),
     "onehot.csv": lambda sample, path: write_csv(sample.one_hot(np.int8), path),
     "table.csv": lambda sample, path: write_csv(sample.attributes(), path),

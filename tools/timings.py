@@ -46,7 +46,7 @@ class Case:
         return self.format is not None and not self.piped
 
 
-# Recommending costs baskets times matching rules, and the usual threshold's would take most of the table's time.
+# Recommending costs baskets times matching rules, so these are as few as a shop would use.
 SAVED = {"itemsets": Case(), "rules": Case("rules", {"minsup": "1%"})}
 COMMANDS = {
     "mine": Case(),
@@ -54,6 +54,7 @@ COMMANDS = {
     **{f"mine --{kind}": Case(options=USUAL | {kind: True}) for kind in ("closed", "maximal", "generators")},
     "rules from baskets": Case("rules"),
     "rules from saved itemsets": Case("rules", {}, ("itemsets",)),
+    "rules --top 100 from saved itemsets": Case("rules", {"top": 100}, ("itemsets",)),
     "rules --prune from saved itemsets": Case("rules", {"prune": True}, ("itemsets",)),
     "recount itemsets": Case("recount", {}, ("itemsets", LISTS)),
     "recount rules": Case("recount", {}, ("rules", LISTS)),
@@ -74,6 +75,7 @@ INPUTS = {
         for words, options in (("", {}), (", --where", {"where": "quantity > 0"}), (", --label", {"label": "name"}))
     },
     "long Parquet, shuffled": ("shuffled.parquet", LONG),
+    "long CSV, 365 gzip files": ("daily", LONG),
     "one-hot Parquet": ("onehot.parquet", USUAL),
     "one-hot CSV": ("onehot.csv", USUAL),
     "attribute table, CSV": ("table.csv", USUAL | {"layout": "table"}),
@@ -116,7 +118,8 @@ class Timer:
             return path
         form = self.sample.get(name)
         if isinstance(form, Path):
-            read_into_page_cache(form)
+            for file in form.iterdir() if form.is_dir() else [form]:
+                read_into_page_cache(file)
         return form
 
     def call(self, case: Case, output: Path) -> tuple[float, int | None]:

@@ -18,7 +18,7 @@ from ..errors import InputError, TooManyResults
 from ..mining.store import Goal, chosen
 from ..options import MAX_RESULTS, RuleOptions, Selection
 from ..runtime.job import Job
-from ..runtime.sorting import sorted_records, write_records
+from ..runtime.sorting import Firsts, sorted_records, write_records
 from ..runtime.tables import Parts, rows_of
 from .condensing import condensed
 from .lookup import (
@@ -60,9 +60,10 @@ class RuleFinder:
                 kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: _where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
-            confident = self._confident(lookup, self._seeds(allowed, self.wanted, self.required))
-            rules = rebatch(job.scratch.read(confident), 4 * job.budget.chunk)
-        records = write_records(job, "rules", lookup.answer(rules, taken_side, self._records))
+            rules = self._confident(lookup, self._seeds(allowed, self.wanted, self.required))
+        firsts = Firsts(self.selection.top)
+        blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
+        records = write_records(job, "rules", blocks)
         del lookup
         if min(rows_of(records), self.selection.top or 1 << 62) > self.selection.max_results:
             raise TooManyResults(f"there are more than {self.selection.max_results:,} rules; {_REMEDY}")
@@ -82,29 +83,43 @@ class RuleFinder:
                 few = np.bitwise_count(must) <= min(self.options.max_consequent or 64, 64)
                 yield _where(splits, (must != 0) & (must & ~may == 0) & (must != everything) & few)
                 splits = _where(splits, must == 0)
-            yield from take_one_more(splits, self.job.budget.chunk)
+            yield from take_one_more(splits, self._batch_items)
 
-    def _confident(self, lookup: Lookup, splits: Iterable[pa.RecordBatch]) -> Parts:
-        """The confident rules; for pruning, partitioned by the length of their antecedent."""
+    def _confident(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Depth first if the store is in memory. If not, each pass over it serves a level, which waits on disk."""
         job, options, selection = self.job, self.options, self.selection
         final = not (options.prune or options.minlift or selection.top)
         limit = selection.max_results if final else max(selection.max_results, MAX_RESULTS)
-        found: list = []
-        while True:
-            writer, total = job.scratch.writer("rules"), rows_of(found)
-            for rules in lookup.answer(splits, kept_side, self._keep_confident):
+        pending, total = [seeds], 0
+
+        def latest() -> Iterator[pa.RecordBatch]:
+            while pending:
+                if (splits := next(pending[-1], None)) is None:
+                    pending.pop()
+                else:
+                    yield splits
+
+        def grown(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return (more for rules in batches for more in take_one_more(rules, self._batch_items))
+
+        while pending:
+            level = job.scratch.writer("rules")
+            for rules in lookup.answer(latest(), kept_side, self._keep_confident):
                 total += rules.num_rows
                 if total > limit:
                     raise TooManyResults(f"there are more than {limit:,} confident rules; {_REMEDY}")
-                if options.prune:
-                    writer.scatter(rules, kept_side(rules).lengths)
+                if lookup.in_memory:
+                    pending.append(grown([rules]))
                 else:
-                    writer.append(rules)
-            if not (level := writer.close()):
-                return found
-            found += level
-            batches = rebatch(job.scratch.read(level), job.budget.chunk)
-            splits = (more for batch in batches for more in take_one_more(batch, job.budget.chunk))
+                    level.append(rules)
+                yield rules
+            if parts := level.close():
+                pending.append(grown(rebatch(job.scratch.read(parts), job.budget.chunk)))
+
+    @property
+    def _batch_items(self) -> int:
+        """A batch for each thread and each item of the longest consequent may be waiting, at about 10 bytes an item."""
+        return min(self.job.budget.chunk, self.job.budget.table // 128)
 
     def _keep_confident(self, splits: pa.RecordBatch, left: np.ndarray) -> pa.RecordBatch:
         both = to_numpy(splits["count"])

@@ -17,7 +17,10 @@ from .lookup import Lookup, Shard, all_positions, itemsets_in, kept_side, splits
 
 
 def condensed(job: Job, store: Parts, lookup: Lookup, selection: Selection, baskets: int) -> Parts:
-    """The store must hold every frequent itemset; for generators alone, every generator."""
+    """The store must hold every frequent itemset. For generators alone, every generator will do.
+
+    So will every closed itemset, to find the generators among those: they are the ones whose subsets are closed too.
+    """
 
     def shorter() -> Iterator[pa.RecordBatch]:
         for itemsets, counts in itemsets_in(job, store):

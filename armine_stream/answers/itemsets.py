@@ -85,16 +85,17 @@ def selected(job: Job, source: Source, threshold: Threshold, selection: Selectio
     """A store whose first `top` itemsets, or all, are the result of `mine`."""
     goal = wanted = _goal(selection, source.item_type)
     if selection.generators:  # their subsets are needed whatever their length and items
-        both = selection.closed or selection.maximal
-        goal = _needed(selection, ALL if both else GENERATORS, wanted.maxlen + both)
+        kind = ALL if selection.maximal else CLOSED if selection.closed else GENERATORS
+        goal = _needed(selection, kind, wanted.maxlen + selection.maximal)
     elif selection.condensed:
         goal = replace(wanted, kind=MAXIMAL if selection.maximal else CLOSED, top=None)
     if selection.top:
         goal = replace(goal, limit=max(goal.limit, MAX_RESULTS), remedy=_REMEDY_FOR_TOP)
     mined = mine_itemsets(job, source, threshold, goal, strategy)
     found = _found(mined, source)
-    if selection.condensed and mined.goal.kind < CLOSED and found.store:
-        store = condensed(job, found.store, Lookup(job, found.store), selection, found.baskets)
+    to_judge = replace(selection, closed=False, maximal=False) if mined.goal.kind >= CLOSED else selection
+    if to_judge.condensed and found.store:
+        store = condensed(job, found.store, Lookup(job, found.store), to_judge, found.baskets)
         found.store = filtered(job, store, *found.wanted(selection))
         lengths: Counter[int] = Counter()
         for batch in job.scratch.read(found.store):

@@ -46,6 +46,10 @@ class Lookup:
         if self._whole is None:
             self._store = self._scatter(job.scratch.read(store), lambda batch: records_in(batch).tails(HEADER))
 
+    @property
+    def in_memory(self) -> bool:
+        return self._whole is not None
+
     def meet(self, queries: Iterable[pa.RecordBatch], key: Key) -> Iterator[tuple[Shard, Iterable[pa.RecordBatch]]]:
         """Every shard in turn, with the queries whose keys it would hold."""
         if self._whole is not None:

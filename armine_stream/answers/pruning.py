@@ -1,7 +1,7 @@
 """`--prune`: dropping each rule that a simpler one, with the same consequent, matches in confidence."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +12,21 @@ from ..base.jit import kernel
 from ..base.lists import take
 from ..base.vocabulary import Spans, Vocabulary
 from ..runtime.job import Job
-from ..runtime.tables import Parts, by_partition
+from ..runtime.tables import by_partition
 from .lookup import kept_side, taken_side
 from .trie import Trie
 
 
-def unredundant(job: Job, rules: Parts) -> Iterator[pa.RecordBatch]:
-    """Takes confident rules partitioned by the length of their antecedent, and so meets simpler rules first.
+def unredundant(job: Job, confident: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Partitions the rules by the length of their antecedent, and so meets simpler rules first.
 
     Whatever a dropped rule would drop, the rule that dropped it drops too, so only survivors are remembered. When they
     fill memory, the rules that they leave standing wait on disk for another round.
     """
+    writer = job.scratch.writer("pruning")
+    for batch in rebatch(confident, job.budget.block):
+        writer.scatter(batch, kept_side(batch).lengths)
+    rules = writer.close()
     while rules:
         survivors, waiting = _Survivors(), job.scratch.writer("pruning")
         for length, parts in by_partition(rules).items():

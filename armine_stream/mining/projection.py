@@ -26,7 +26,7 @@ class RowFiler:
         self._plan, self._batch_words = plan, budget.block // 16
         self._writer = folder.writer("rows")
         self._head = SpillingCounter(folder, "head", by_value(1), budget.table // 3, budget.block)
-        self._partitions = group(plan.partition_of(plan.projected), plan.partitions)
+        self._classes = plan.projected[group(plan.partition_of(plan.projected), plan.partitions).codes]
         self.buffer_words = budget.table // 24 if len(plan.projected) else 0
 
     def add_head(self, baskets: Lists) -> None:
@@ -37,27 +37,23 @@ class RowFiler:
         self._head.add(to_arrow(rows.view(np.int64)), np.ones(len(rows), np.int64))
 
     def add(self, rows: Rows) -> None:
-        classes = self._plan.projected[self._partitions.codes]
-        own = rows.runs.take(classes)
-        owners, starts, ends = np.repeat(classes, own.lengths), rows.starts[own.codes], rows.ends[own.codes]
-        bounds = own.offsets[self._partitions.offsets].tolist()
-        for partition in np.flatnonzero(np.diff(bounds)).tolist():
-            whole = slice(bounds[partition], bounds[partition + 1])
-            for some in runs(ends[whole] - starts[whole], self._batch_words):
-                self._write(partition, rows.words, owners[whole][some], starts[whole][some], ends[whole][some])
+        own = rows.runs.take(self._classes)
+        owners, starts, ends = np.repeat(self._classes, own.lengths), rows.starts[own.codes], rows.ends[own.codes]
+        for some in runs(ends - starts, self._batch_words):
+            batch = _by_class(rows.words, owners[some], starts[some], ends[some])
+            self._writer.scatter(batch, self._plan.partition_of(to_numpy(batch["item"])))
 
     def close(self) -> dict[str, list[Part]]:
         return {"rows": self._writer.close(), "head": self._head.close()}
 
-    def _write(
-        self, partition: int, words: np.ndarray, owners: np.ndarray, starts: np.ndarray, ends: np.ndarray
-    ) -> None:
-        offsets = offsets_from(ends - starts)
-        gathered = np.empty(offsets[-1], np.uint64)
-        copy_spans(words, starts, ends, gathered)
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        rows = list_array(np.append(offsets[firsts], offsets[-1]), to_arrow(gathered))
-        self._writer.append(batch_of(item=owners[firsts], rows=rows), partition)
+
+def _by_class(words: np.ndarray, owners: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pa.RecordBatch:
+    """Runs of rows, those of one owner side by side, as one list for each."""
+    offsets = offsets_from(ends - starts)
+    gathered = np.empty(offsets[-1], np.uint64)
+    copy_spans(words, starts, ends, gathered)
+    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+    return batch_of(item=owners[firsts], rows=list_array(np.append(offsets[firsts], offsets[-1]), to_arrow(gathered)))
 
 
 def head_class_rows(head: pa.RecordBatch, item: int, wanted: np.uint64, least: int) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,22 @@ def write_records(job: Job, table: str, blocks: Iterable[Lists]) -> list[Part]:
     return job.scratch.write(table, map(records_batch, blocks))
 
 
+class Firsts:
+    """Drops from each block of distinct records most that cannot be among the first `top`. Threads may share it."""
+
+    def __init__(self, top: int | None) -> None:
+        self._top = top
+        self._last: Lists | None = None  # of any `top` records
+
+    def __call__(self, records: Lists) -> Lists:
+        if self._last is not None:
+            records = records.take(np.flatnonzero(ranges_of(records, self._last) == 0))
+        if self._top and records.rows >= self._top:
+            records = records.take(order_of(records)[: self._top])
+            self._last = records.slice(slice(self._top - 1, self._top))
+        return records
+
+
 def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[Lists]:
     """A table's records, or the first `top` of them, in ascending order and in blocks of about a chunk."""
 

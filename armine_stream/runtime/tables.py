@@ -159,7 +159,7 @@ class Writer:
     def scatter(self, batch: pa.RecordBatch, partitions: np.ndarray) -> None:
         """Append each row to its own partition."""
         grouped = group(partitions, int(partitions.max(initial=0)) + 1)
-        if np.count_nonzero(grouped.lengths) > 1:
+        if (partitions[1:] < partitions[:-1]).any():
             batch = take(batch, grouped.codes)
         offsets = grouped.offsets.tolist()
         for partition in np.flatnonzero(grouped.lengths).tolist():

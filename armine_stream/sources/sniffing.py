@@ -59,7 +59,7 @@ class _Sample:
         records = []
         try:
             for row in reader:
-                cells = [cell.strip() for cell in row]
+                cells = list(map(str.strip, row))
                 while cells and not cells[-1]:
                     cells.pop()
                 records += [(self.start + reader.line_num, cells)] if cells else []
@@ -71,11 +71,11 @@ class _Sample:
 def open_text(file: File, request: Request) -> Input | None:
     """None if the file is blank."""
     reading = request.reading
-    lines = ["" if line.strip() in FENCES else line for line in first_lines(file, reading.encoding)]
+    lines = ["" if "`" in line and line.strip() in FENCES else line for line in first_lines(file, reading.encoding)]
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
-    if re.search(r"^\s*@relation\s", "\n".join(lines[:_SAMPLE_LINES]), re.IGNORECASE | re.MULTILINE):
+    if any("@" in line and re.match(r"(?i)\s*@relation\s", line) for line in lines[:_SAMPLE_LINES]):
         raise foreign(file, "an ARFF file")
     if first in ("[", "{") and not reading.sep:
         raise foreign(file, "one JSON document over several lines")
@@ -145,10 +145,16 @@ def _named_header(
     """The separator and the record with which the columns that the user named are found."""
     names = set(map(folded, wanted))
     found: list[tuple[bool, int, int, int, _Sample]] = []
-    for separator in [reading.sep] if reading.sep else [*_SEPARATORS, WHITE_SPACE]:
+    # The names settle the layout, so few rows are needed, which matters in a folder of thousands of files.
+    lines = lines[: start + 3 * FEW_LINES]
+    text = "".join(lines[start : start + FEW_LINES])
+    separators = [mark for mark in _SEPARATORS if mark in text or mark == ","]
+    for separator in [reading.sep] if reading.sep else [*separators, WHITE_SPACE]:
+        if found and separator == WHITE_SPACE:
+            break
         sample = _Sample(lines, separator, start)
         for top, (_, cells) in enumerate(sample.read(FEW_LINES)):
-            if names <= set(map(folded, cells)):
+            if len(cells) >= len(names) and names <= set(map(folded, cells)):
                 # White space cuts titles into words, among which a column's name may well be.
                 found.append((separator == WHITE_SPACE, -len(cells), top, len(found), sample))
                 break

@@ -19,7 +19,7 @@ TOTALS = {
 _FIGURE = re.compile(r"[^\w\s]{0,2}\s?\d[\d\s.,'/:-]*[^\w\s]?")  # a number, an amount or a date
 _UNIT = re.compile(r"(?i)[#%$€£¥]|[(\[]\D{1,12}[)\]]|pcs|pieces|units?|each|kg|lbs?|oz|ml|[cmk]m|eur|usd|gbp|chf")
 _ROW_COUNT = re.compile(r"\(\d+ +rows?( +affected)?\)")  # with which psql and sqlcmd end
-_JUDGED_COLUMNS = 64
+_JUDGED_ROWS, _JUDGED_COLUMNS = 100, 32
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,10 @@ class Strays:
     @classmethod
     def of(cls, titles: list[str], units: list[str], rows: list[list[str]], items_first: bool) -> "Strays":
         """`items_first` says whether the first column gives items, any of which might be called Total."""
-        columns = _columns(rows)
+        columns = _columns(rows[:_JUDGED_ROWS])
         numbered = not items_first and any(all(re.search(r"\d|^$", cell) for cell in cells) for cells in columns[:1])
-        wholes = {place: [_whole(cell) for cell in columns[place] if cell] for place in _figures(columns)}
+        figures = [] if numbered else _figures(columns)
+        wholes = {place: [_whole(cell) for cell in columns[place] if cell] for place in figures}
         least = {place: max(sum(each), max(each) + 1) for place, each in wholes.items() if len(each) > 1}
         return cls({"repeated headers": titles, "rows of units or dashes": units}, numbered, least)
 
@@ -76,7 +77,12 @@ def units_in(rows: list[list[str]]) -> list[str]:
     units = {place: cell for place, cell in enumerate(rows[0] if len(rows) > 3 else []) if cell not in ("", "-")}
     if not units or not all(map(_UNIT.fullmatch, units.values())):
         return []
-    return rows[0] if set(units) <= set(_figures(_columns([row for row in rows if row != rows[0]]))) else []
+    return (
+        rows[0]
+        if {place for place in units if place < _JUDGED_COLUMNS}
+        <= set(_figures(_columns([row for row in rows[:_JUDGED_ROWS] if row != rows[0]])))
+        else []
+    )
 
 
 def _columns(rows: list[list[str]]) -> list[tuple[str, ...]]:

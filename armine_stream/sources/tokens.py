@@ -14,7 +14,8 @@ from ..base.vocabulary import Spans
 from ..options import WHITE_SPACE
 
 NO_SEPARATOR = "\n"  # each line is one cell
-_LINE_FEED, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = b"\n \"',\\"
+# Numba would compile each helper anew for each Python integer.
+_LINE_FEED, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _BACKSLASH = map(np.int64, b"\n \"',\\")
 _PARENTHESIS = ord("(")  # may be part of a bare item, as in {beer,liquor (appetizer)}
 _OPENERS, _CLOSERS = tuple(b"[{("), tuple(b"]})")
 
@@ -91,7 +92,7 @@ def _count_bytes(data: np.ndarray, low: int, high: int) -> int:
 
 @inline
 def _equal(data: np.ndarray, position: int, byte: int) -> np.uint64:
-    return bytes_between(data, position, signed(byte), signed(byte))
+    return bytes_between(data, position, byte, byte)
 
 
 @inline
@@ -239,9 +240,9 @@ def _split_lists(texts: Spans, cells: Cells) -> int:
             if first == _PARENTHESIS:
                 return row
             if quoted:
-                position = _find(data, position + 1, first, _BACKSLASH)
+                position = _find(data, position + 1, signed(first), _BACKSLASH)
                 while position < last and _at(data, position) != first:
-                    position = _find(data, position + 2, first, _BACKSLASH)
+                    position = _find(data, position + 2, signed(first), _BACKSLASH)
                 if position >= last:
                     return row
                 position += 1

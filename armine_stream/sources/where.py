@@ -119,7 +119,6 @@ def condition_for(reading: Reading, header: Header) -> Condition:
     return Condition(sql, tuple(typer.uses), reading)
 
 
-@functools.lru_cache(1)
 def _parsed(condition: str) -> str:
     if bare := re.search(r"\b\d{4}-\d\d-\d\d\b", re.sub(r"""'[^']*'|"[^"]*\"""", "", condition)):
         raise UsageError(f"in --where, {bare[0]} is a subtraction; put a date in single quotes")
@@ -262,5 +261,6 @@ def _query(sql: str, batch: pa.RecordBatch) -> pa.Array:
         ) from None
 
 
+@functools.lru_cache(8)  # the files of a folder mostly ask the same
 def _text_query(expression: str) -> str:
     return _query(f"SELECT {expression}::VARCHAR", batch_of(v=strings([""])))[0].as_py()
