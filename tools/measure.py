@@ -21,7 +21,7 @@ POLL_SECONDS = 0.1
 MEMORY_SHARE = 0.7  # Of what is free at the start; the rest covers growth between two polls.
 OUT_OF_MEMORY_SIGNS = ("MemoryError", "memory allocation of", "std::bad_alloc")
 
-Status = Literal["ok", "timeout", "out of memory", "failed"]
+Status = Literal["ok", "timeout", "out of memory", "refused", "failed"]
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def describe_measurement(measurement: Measurement, where: str = "") -> str:
         "ok": f"{seconds:.2f} s, {memory}",
         "timeout": f"slower than {seconds:.1f} s",
         "out of memory": f"out of memory at {memory}",
+        "refused": "refused",
         "failed": "failed",
     }[status]
 

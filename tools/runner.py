@@ -1,12 +1,14 @@
 """Turn the benchmark's jobs into measured processes."""
 
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unittest import mock
 
 from tools import datasets
 from tools.answers import Digest, digest
@@ -69,14 +71,17 @@ def resources(job: Job, folder: Path) -> Iterator[list[str | Path]]:
         return
     from distributed import LocalCluster
 
-    with LocalCluster(
-        n_workers=job.threads,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        local_directory=folder / "dask",
-    ) as cluster:
+    # Dask puts its workers' allocator settings in this process's environment, where they would slow later runs.
+    with mock.patch.dict(os.environ):
+        cluster = LocalCluster(
+            n_workers=job.threads,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            local_directory=folder / "dask",
+        )
+    with cluster:
         yield ["--scheduler", cluster.scheduler_address, "--workdir", folder / "tables"]
 
 
@@ -144,6 +149,8 @@ class Runner:
                 command += [f"--baskets={job.baskets}", f"--mincount={job.min_count}"]
                 command += [f"--output={output}", f"--stop-file={stop_file}"]
                 measurement = measure(command, timeout, stop_file=stop_file)
+            if "more candidates than the disk can hold" in measurement.errors:
+                measurement = replace(measurement, status="refused")
             if measurement.status != "ok" or job.miner == "floor":
                 return Run(job, measurement)
             return Run(job, measurement, digest(output, job.baskets), read_stats(stats))

@@ -71,7 +71,7 @@ class Grid(Rows):
         places = [self.places[name] for name in names]
         codes = np.full(max(places) + 1, DROPPED)
         codes[places] = np.arange(len(places))
-        found, starts, ends = np.empty((3, len(self.cells.spans.starts)), np.uint32)
+        found, starts, ends = (np.empty_like(self.cells.spans.starts) for _ in range(3))
         lists, data = Lists(np.zeros(len(self) + 1, np.uint32), found), self.cells.spans.data
         _pick_unusual(self.cells, self.numbers(), codes, bytes_view(usual), lists, Spans(data, starts, ends))
         return lists.trimmed(), gathered(Spans(data, starts[: lists.offsets[-1]], ends[: lists.offsets[-1]]))
