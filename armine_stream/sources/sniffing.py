@@ -221,7 +221,7 @@ def _holds_lines(file: File, sample: _Sample, reading: Reading) -> bool:
         padded = len({line.count("\t") for line in sample.lines[sample.start :] if line.strip()}) == 1 and not spaced
         # Two or three columns of numbers with a few gaps are more likely a long table.
         return len(widths) > 1 and not ((padded or (even and max(widths) <= 3)) and _starts_with_id(rows))
-    if even or _starts_with_id(rows) or _has_fields(rows) or _is_binary(rows[1:]):
+    if even or _starts_with_id(rows) or (len(widths) <= 3 and _has_fields(rows)) or _is_binary(rows[1:]):
         return False
     # In a long file, a first line that recurs only as a whole is the header of files that were joined.
     later = {cell for row in rows[1:] if row != rows[0] or len(rows) < FEW_LINES for cell in row if cell}

@@ -16,6 +16,7 @@ TOTALS = {
     for spell in (str, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 }
+_PLAIN_TOTALS = [word for word in TOTALS if not word.lower().startswith("all")]  # "All" may be a size or a region
 _FIGURE = re.compile(r"[^\w\s]{0,2}\s?\d[\d\s.,'/:-]*[^\w\s]?")  # a number, an amount or a date
 _UNIT = re.compile(r"(?i)[#%$€£¥]|[(\[]\D{1,12}[)\]]|pcs|pieces|units?|each|kg|lbs?|oz|ml|[cmk]m|eur|usd|gbp|chf")
 _ROW_COUNT = re.compile(r"\(\d+ +rows?( +affected)?\)")  # with which psql and sqlcmd end
@@ -52,7 +53,7 @@ class Strays:
         fences = grid.holding(0, FENCES)
         skip("code fences", int(fences.sum()))
         grid = grid.only(~fences)
-        totals = grid.holding(0, list(TOTALS)) if self.numbered else np.zeros(len(grid), bool)
+        totals = grid.holding(0, _PLAIN_TOTALS) if self.numbered else np.zeros(len(grid), bool)
         if grid.block.last and len(grid):
             totals[-1] |= self._sums_up(grid.record(len(grid) - 1))
         skip("rows of totals", int(totals.sum()))
@@ -63,11 +64,8 @@ class Strays:
         figures = {place: cell for place, cell in enumerate(cells) if place and cell}
         if _ROW_COUNT.fullmatch(" ".join(cells).strip()):
             return True
-        return (
-            cells[0] in TOTALS
-            and all(map(_FIGURE.fullmatch, figures.values()))
-            and any(_whole(figures.get(place, "0")) >= max(least, 1) for place, least in self.least_totals.items())
-        )
+        sums = (_whole(figures.get(place, "0")) >= max(least, 1) for place, least in self.least_totals.items())
+        return cells[0] in TOTALS and all(map(_FIGURE.fullmatch, figures.values())) and (self.numbered or any(sums))
 
 
 def units_in(rows: list[list[str]]) -> list[str]:

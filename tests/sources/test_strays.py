@@ -49,3 +49,8 @@ def test_lines_that_are_no_records(read_text, text, options, skipped, chunk):
 def test_records_that_only_look_stray(read_text, text):
     seen = read_text(text, layout="table")
     assert (len(seen.baskets), seen.skipped) == (text.count("\n") - 1, {})
+
+
+def test_all_is_a_value_until_the_last_line(read_text):
+    seen = read_text("size,order,sku\n38,1,a\nALL,1,b\n40,2,a\nAll,2,c\n", **LONG)
+    assert (seen.unordered, seen.skipped) == (TWO, {})

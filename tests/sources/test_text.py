@@ -199,3 +199,8 @@ def test_bare_items_may_hold_parentheses(read_text):
 def test_quoted_lines_are_offered_as_a_column_with_no_header(read_text):
     with pytest.raises(InputError, match="--no-header --column 1 --item-sep ,"):
         read_text('"a,b"\n"a,c"\n"b,c"\n')
+
+
+def test_baskets_may_start_with_attributes(read_text):
+    rows = (",".join([f"shop {'ab'[row % 2]}", ["am", "pm"][row % 3 > 0], *"vwxyz"[: row % 6]]) for row in range(200))
+    assert len(read_text("\n".join(["shop a,am,x", *rows]) + "\nx,shop a").baskets) == 202
