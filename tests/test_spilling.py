@@ -111,7 +111,7 @@ def test_merged_rows_weigh_past_32_bits():
 def test_records_sort_by_counts_past_32_bits():
     counts = np.concatenate([HUGE, np.random.default_rng(0).integers(1, 1 << 34, 5000)])
     with within(CRAMPED), start(Resources()) as job:
-        blocks = sorted_records(job, write_records(job, "records", [words_of(counts, descending=True)]))
+        blocks = sorted_records(job, write_records(job, "records", [words_of(~counts.astype(np.uint64))]))
         ordered = [count for block in blocks for count in number_at(block, 0, descending=True).tolist()]
         assert "sorting" in job.stats()["spill_bytes_by_table"]
     assert ordered == sorted(counts.tolist(), reverse=True)

@@ -16,6 +16,7 @@ from ..base.lists import Lists
 from ..base.views import list_at
 from .lookup import whole_side
 from .measures import measure
+from .rendering import RULE_COUNTS
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class RuleOrder:
         return records
 
     def rules(self, records: Lists) -> pa.RecordBatch:
-        antecedents, consequents = (Lists(np.zeros_like(records.offsets), np.empty_like(records.codes)) for _ in "ac")
+        antecedents, consequents = (
+            Lists(np.zeros_like(records.offsets), np.empty_like(records.codes)) for _ in range(2)
+        )
         counts = np.empty((3, records.rows), np.int64)
         _unpack(records, self._count_at, self._count_words, (antecedents, consequents), counts)
         return batch_of(
             antecedent=antecedents.trimmed().to_arrow(),
             consequent=consequents.trimmed().to_arrow(),
-            **dict(zip(("count", "antecedent_count", "consequent_count"), counts, strict=True)),
+            **dict(zip(RULE_COUNTS, counts, strict=True)),
         )
 
     @property

@@ -17,8 +17,9 @@ from ..runtime.tables import Folder, Parts
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
 from .catalog import Catalog
+from .rendering import RULE_COUNTS
 
-_COUNTS = {"itemsets": ["count"], "rules": ["count", "antecedent_count", "consequent_count"]}
+_COUNTS = {"itemsets": ["count"], "rules": list(RULE_COUNTS)}
 
 
 def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator[pa.RecordBatch]]:

@@ -23,15 +23,14 @@ def records_in(batch: pa.RecordBatch) -> Lists:
     return Lists.from_arrow(batch["record"])
 
 
-def words_of(numbers: np.ndarray, descending: bool = False) -> Lists:
-    """Non-negative 64-bit numbers as two words each, which sort as the numbers do, or the other way round."""
+def words_of(numbers: np.ndarray) -> Lists:
+    """Non-negative 64-bit numbers as two words each, which sort as the numbers do."""
     wide = numbers.astype(np.uint64, copy=False)
-    wide = ~wide if descending else wide
     return Lists.from_matrix(np.column_stack([(wide >> 32).astype(np.uint32), wide.astype(np.uint32)]))
 
 
 def number_at(records: Lists, place: int, descending: bool = False) -> np.ndarray:
-    """Undoes `words_of` for the two words from `place`."""
+    """Undoes `words_of` for the two words from `place`, which are inverted if they are to sort `descending`."""
     wide = records.column(place).astype(np.int64) << 32 | records.column(place + 1)
     return ~wide if descending else wide
 

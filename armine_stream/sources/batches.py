@@ -134,11 +134,16 @@ def sliced(batch: pa.RecordBatch, items: int) -> Iterator[pa.RecordBatch]:
         weights = np.full(part.num_rows, max(1, part.num_columns))
         for column in part.columns:
             if is_list(column.type):
-                weights += to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
+                weights += list_lengths(column)
             elif column.type in (pa.string(), pa.large_string()):
                 weights += to_numpy(pc.binary_length(column)) * true_at(column.is_valid()) // BYTES_PER_ITEM
         for run in runs(weights, items):
             yield _without_views(part.slice(run.start, run.stop - run.start))
+
+
+def list_lengths(column: pa.Array) -> np.ndarray:
+    """Of any kind of list, with 0 for a null."""
+    return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
 
 
 def _list_places(batch: pa.RecordBatch) -> list[int]:

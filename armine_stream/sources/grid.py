@@ -53,16 +53,15 @@ class Grid(Rows):
         likely[: ord(" ") + 1] = likely[list(WIDE_SPACE_LEADS)] = True
         for text in texts:
             likely[tuple(text.encode()[:2])] = True
-        flags = likely.take(data.take(starts).astype(np.uint16) << 8 | data.take(starts + 1, mode="clip")) & (
-            ends > starts
-        )
+        openings = data.take(starts).astype(np.uint16) << 8 | data.take(starts + 1, mode="clip")
+        flags = likely.take(openings) & (ends > starts)
         if flags.any():
             trimmed = pc.utf8_trim_whitespace(gathered(Spans(data, starts[flags], ends[flags])))
             flags[flags] = true_at(pc.is_in(trimmed, strings(texts)))
         return flags
 
     def record(self, row: int) -> list[str]:
-        number, (data, starts, ends) = row if self.positions is None else self.positions[row], self.cells.spans
+        number, (data, starts, ends) = self.numbers()[row], self.cells.spans
         cells = slice(*self.cells.offsets[number : number + 2])
         return [cell.strip() for cell in gathered(Spans(data, starts[cells], ends[cells])).to_pylist()]
 

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..base.arrays import concat, runs, to_numpy, true_at
+from ..base.arrays import concat, runs
 from ..errors import InputError, ResourceError
 from ..runtime.activity import record
 from ..runtime.budget import LONGEST_BASKET, MIB
-from .batches import BYTES_PER_ITEM, SAMPLE_ROWS, first_rows, header_of, sliced, weight_of
+from .batches import BYTES_PER_ITEM, SAMPLE_ROWS, first_rows, header_of, list_lengths, sliced, weight_of
 from .choosing import choose_layout
 from .files import File, reading_errors
 from .layouts import ListColumn
@@ -199,8 +198,8 @@ def _stays_coded(column: pq.ColumnChunkMetaData) -> bool:
 
 def _values_in(batch: pa.RecordBatch) -> int:
     """As a footer counts them: an empty or null list is one."""
-    lengths = [pc.list_value_length(column) for column in batch.columns if is_list(column.type)]
-    values = sum(int(np.maximum(to_numpy(each) * true_at(each.is_valid()), 1).sum()) for each in lengths)
+    lengths = [list_lengths(column) for column in batch.columns if is_list(column.type)]
+    values = sum(int(np.maximum(each, 1).sum()) for each in lengths)
     return values + batch.num_rows * (batch.num_columns - len(lengths))
 
 

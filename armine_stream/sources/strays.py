@@ -61,9 +61,9 @@ class Strays:
 
     def _sums_up(self, cells: list[str]) -> bool:
         """Among names, a total has to have only figures, one of them at least the sum of the first rows'."""
-        figures = {place: cell for place, cell in enumerate(cells) if place and cell}
         if _ROW_COUNT.fullmatch(" ".join(cells).strip()):
             return True
+        figures = {place: cell for place, cell in enumerate(cells) if place and cell}
         sums = (_whole(figures.get(place, "0")) >= max(least, 1) for place, least in self.least_totals.items())
         return cells[0] in TOTALS and all(map(_FIGURE.fullmatch, figures.values())) and (self.numbered or any(sums))
 
@@ -75,12 +75,8 @@ def units_in(rows: list[list[str]]) -> list[str]:
     units = {place: cell for place, cell in enumerate(rows[0] if len(rows) > 3 else []) if cell not in ("", "-")}
     if not units or not all(map(_UNIT.fullmatch, units.values())):
         return []
-    return (
-        rows[0]
-        if {place for place in units if place < _JUDGED_COLUMNS}
-        <= set(_figures(_columns([row for row in rows[:_JUDGED_ROWS] if row != rows[0]])))
-        else []
-    )
+    figures = _figures(_columns([row for row in rows[:_JUDGED_ROWS] if row != rows[0]]))
+    return rows[0] if all(place in figures for place in units if place < _JUDGED_COLUMNS) else []
 
 
 def _columns(rows: list[list[str]]) -> list[tuple[str, ...]]:
