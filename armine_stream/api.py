@@ -29,9 +29,10 @@ from .results.saved import Saved, open_saved
 from .runtime.job import Job, start
 from .runtime.sorting import records_batch, sorted_records
 from .sources.chunk import Source
-from .sources.files import describe, input_paths, paths_in, redact
 from .sources.opening import needs_sql, open_source
 from .sources.shaping import exclusion
+from .storage.finding import describe, input_paths, paths_in
+from .storage.urls import redact
 
 
 def mine(inputs: Any, **options: Any) -> Result:

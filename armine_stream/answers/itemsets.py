@@ -22,7 +22,7 @@ from ..sources.chunk import Source
 from ..sources.values import parse_items, plain_type, restore
 from .catalog import Catalog, as_text
 from .condensing import condensed, filtered
-from .lookup import Lookup
+from .lookup import LONGEST_SPLIT, Lookup
 
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
 _REMEDY_FOR_SUBSETS = "they are needed on the way, so raise the threshold, set --maxlen, or raise --max-results"
@@ -86,7 +86,8 @@ def selected(job: Job, source: Source, threshold: Threshold, selection: Selectio
     goal = wanted = _goal(selection, source.item_type)
     if selection.generators:  # their subsets are needed whatever their length and items
         kind = ALL if selection.maximal else CLOSED if selection.closed else GENERATORS
-        goal = _needed(selection, kind, wanted.maxlen + selection.maximal)
+        # Every subset of a generator is one too, so no store could hold all that a longer one needs.
+        goal = _needed(selection, kind, min(wanted.maxlen, LONGEST_SPLIT) + selection.maximal)
     elif selection.condensed:
         goal = replace(wanted, kind=MAXIMAL if selection.maximal else CLOSED, top=None)
     if selection.top:

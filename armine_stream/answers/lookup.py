@@ -86,6 +86,7 @@ def itemsets_in(job: Job, store: Parts) -> Iterator[tuple[Lists, np.ndarray]]:
 
 # A split is an itemset with its count, a mask of the positions `taken` out of it, and one of those that may `follow`.
 # A store that holds all its subsets cannot hold an itemset of more than 64 items, so one word is enough for each.
+LONGEST_SPLIT = 64
 
 
 def splits_of(itemsets: Lists, counts: np.ndarray, taken: np.ndarray, follow: np.ndarray) -> pa.RecordBatch:

@@ -30,6 +30,7 @@ class RuleOrder:
         keys = both.view(np.uint64)
         if self._key_words and self.sort != "count":
             keys = _sortable(measure(str(self.sort), both, left, right, self.baskets))
+            keys = ~keys if self.sort == "p_value" else keys  # the one measure of which less is better
         records = Lists.blank(itemsets.lengths + np.uint32(self._count_at + 3 * self._count_words + 2))
         shape = (self._key_words, self._digit_bits, self._count_at, self._count_words)
         _pack(itemsets, to_numpy(rules["taken"]), keys, (both, left, right), shape, records)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -20,8 +21,13 @@ class _Cache(FunctionCache):
     """Loads machine code without first setting the compiler up, which would take a fifth of a small run."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """The cached kernel, or None. A file that a crash or a full disk cut short is forgotten."""
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            try:
+                return self._load_overload(signature, context)
+            except (EOFError, pickle.UnpicklingError):
+                self.flush()
+        return None
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -134,9 +134,10 @@ def _run(
     library = load_library(clustered="scheduler" in given)
     from ..results.preview import size_in_words
     from ..results.target import Target, choose_format
-    from ..runtime.budget import peak_resident_bytes
     from ..runtime.job import announce_compiling
-    from ..sources.files import input_paths, redact
+    from ..runtime.machine import peak_resident_bytes
+    from ..storage.finding import input_paths
+    from ..storage.urls import redact
 
     named = [path for each in arguments for path in ([each] if isinstance(each, str) else each or [])]
     protected = input_paths(named) if output or stats else []

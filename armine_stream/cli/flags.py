@@ -70,7 +70,7 @@ SELECTION = _section(
 MEASURE = _section("Rules", _flag("--measure NAME...", f"Add a column: {', '.join(options.EXTRA_MEASURES)}."))
 RULES = MEASURE + _section(
     "Rules",
-    _flag("--sort NAME", "Order by this measure, highest first. Default: lift."),
+    _flag("--sort NAME", "Order by this measure, best first. Default: lift."),
     _flag("--minconf SHARE", "Least confidence. Default: 0.5."),
     _flag("--minlift NUMBER", "Least lift."),
     _flag("--antecedent PATTERN...", "Every item on the left matches a pattern, in which * is any text."),

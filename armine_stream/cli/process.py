@@ -73,7 +73,7 @@ def _report(error: BaseException) -> int:
     if isinstance(error, ArmineError):
         message = str(error)
     elif isinstance(error, OSError):
-        from ..sources.files import redact
+        from ..storage.urls import redact
 
         cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         message = redact(" ".join(cause.split()))

@@ -53,16 +53,27 @@ class _Spool:
                 self._spans.append((start, self._file.tell() - start))
                 self.rows += batch.num_rows
         self._file.flush()
+        self._held: bytes | None = None
         if self._file.tell() > _IN_MEMORY:
             record("spill:result", self._file.tell())
+        else:
+            self._file.seek(0)
+            self._held = self._file.read()
+            self._file.close()
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for start, size in self._spans:
-            data = pa.allocate_buffer(size)
-            with self._lock:
-                self._file.seek(start)
-                self._file.readinto(memoryview(data))
-            yield pa.ipc.open_stream(data).read_next_batch()
+            yield pa.ipc.open_stream(self._read(start, size)).read_next_batch()
+
+    def _read(self, start: int, size: int) -> bytes:
+        """These bytes of the file. Forked processes share its position, so that is not used where they can exist."""
+        if self._held is not None:
+            return self._held[start : start + size]
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), size, start)
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
 
 
 class Result:

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 
 from ..errors import InputError
 from ..runtime.budget import MIB
-from ..sources.files import locate, redact
+from ..storage.urls import is_local, locate, open_file, redact
 from .columns import conform, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
@@ -43,10 +42,10 @@ def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
     name = redact(os.fspath(source))
     filesystem, path = locate(os.fspath(source), filesystem)
     # Opening a pipe to look at it would take bytes from whoever reads it next.
-    if name == "-" or (isinstance(filesystem, pyarrow.fs.LocalFileSystem) and not os.path.isfile(path)):
+    if name == "-" or (is_local(filesystem) and not os.path.isfile(path)):
         return None
     try:
-        with filesystem.open_input_file(path) as file:
+        with open_file(filesystem, path) as file:
             if not _may_be_saved(file):
                 return None
             footer = pq.read_metadata(file)
@@ -54,22 +53,33 @@ def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
         return None
     if METADATA_KEY not in (footer.metadata or {}):
         return None
-    schema = footer.schema.to_arrow_schema().remove_metadata()
+    schema = _schema_as_saved(footer)
     kind, about = _checked_description(footer, schema, name)
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         try:
-            with filesystem.open_input_file(path) as file:
+            with open_file(filesystem, path) as file:
                 reader = pq.ParquetFile(file, metadata=footer, pre_buffer=False, buffer_size=MIB)
                 for index in range(footer.num_row_groups):
                     group = footer.row_group(index)
                     items = max(group.column(column).num_values for column in range(group.num_columns))
                     rows = max(1, min(group.num_rows, _BATCH_ITEMS * group.num_rows // max(1, items)))
-                    yield from reader.iter_batches(rows, [index], columns, use_threads=False)
+                    for batch in reader.iter_batches(rows, [index], columns, use_threads=False):
+                        yield conform(batch, pa.schema(map(schema.field, batch.schema.names)))
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"cannot read the saved result {name} ({redact(str(error))}); save it again") from error
 
     return Saved(kind, about, schema, footer.num_rows, read)
+
+
+def _schema_as_saved(footer: pq.FileMetaData) -> pa.Schema:
+    """The columns in the types that they had. Parquet has no seconds, so Arrow's reader gives milliseconds for them."""
+    schema = footer.schema.to_arrow_schema().remove_metadata()
+    if described := footer.metadata.get(b"ARROW:schema"):
+        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(described))):
+            if "timestamp[s" in str(field.type) and field.name in schema.names:
+                schema = schema.set(schema.get_field_index(field.name), field)
+    return schema
 
 
 def _may_be_saved(file: pa.NativeFile) -> bool:

@@ -12,7 +12,7 @@ import pyarrow.fs
 
 from ..errors import ArmineError, ResourceError, UsageError
 from ..options import FORMATS
-from ..sources.files import locate, redact
+from ..storage.urls import locate, redact
 
 _EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "ndjson": "jsonl", "htm": "html", "dat": "fimi"}
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
@@ -112,7 +112,11 @@ class Target:
         try:
             with self._filesystem.open_output_stream(partial, compression=None) as file:
                 yield file
-            self._filesystem.move(partial, self._path)
+            try:
+                self._filesystem.move(partial, self._path)
+            except pyarrow.ArrowNotImplementedError:  # Azure accounts without folders can only copy
+                self._filesystem.copy_file(partial, self._path)
+                self._filesystem.delete_file(partial)
         except BaseException:
             with contextlib.suppress(OSError):
                 self._filesystem.delete_file(partial)

@@ -1,13 +1,11 @@
 """The one place where `--memory` becomes thread counts, chunk sizes, table sizes and limits."""
 
-import contextlib
-import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from ..errors import ResourceError, UsageError
+from .machine import usable_cores, usable_memory
 
 MIB = 1 << 20
 
@@ -40,11 +38,11 @@ class Budget:
         fixed = _LIBRARIES + (_SQL if sql else 0)
         reading = _READING + (0 if pa.default_memory_pool().backend_name == "system" else _ARROW_POOL)
         per_thread = (reading + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
-        cap = memory or min(2048 * MIB, _machine_memory() // 2)
+        cap = memory or min(2048 * MIB, usable_memory() // 2)
         if cap < fixed + per_thread:
             least = -(-(fixed + per_thread) // MIB)
             raise UsageError(f"a memory cap of {cap // MIB}M is too small; the least that works is --memory {least}M")
-        threads = min(threads or _usable_cores(), (cap - fixed) // per_thread)
+        threads = min(threads or usable_cores(), (cap - fixed) // per_thread)
         shared = (cap - fixed) // _SHARED_PART
         # Offsets inside one table are 32-bit, and a larger table would gain nothing.
         return cls(threads, min((cap - fixed - shared) // threads - reading, 1024 * MIB), shared)
@@ -92,31 +90,3 @@ class Budget:
                 f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
                 " --memory, or mine at a higher threshold"
             )
-
-
-def peak_resident_bytes() -> int | None:
-    """This process's own peak, which `ru_maxrss` is not: a child inherits that from its parent."""
-    with contextlib.suppress(OSError, IndexError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-    return None
-
-
-def _control_group(*names: str) -> list[int]:
-    """The numbers in the first of these container limit files that holds only numbers."""
-    for name in names:
-        with contextlib.suppress(OSError, ValueError):
-            return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    return []
-
-
-def _machine_memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 4096 * MIB
-    return min([physical, *_control_group("memory.max", "memory/memory.limit_in_bytes")])
-
-
-def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us") + _control_group(
-        "cpu/cpu.cfs_period_us"
-    )
-    return min(cores, -(-quota[0] // quota[1])) if len(quota) == 2 and quota[0] > 0 else cores

@@ -16,7 +16,8 @@ from numba.core import event
 from ..errors import ResourceError
 from ..options import Resources
 from .activity import SKIPPED, Activity
-from .budget import REUSED_BLOCK, Budget, peak_resident_bytes
+from .budget import REUSED_BLOCK, Budget
+from .machine import peak_resident_bytes
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
 from .workers import Split, Threads, Workers

@@ -49,7 +49,7 @@ class Workdir:
         self.folder = folder
 
     def adopt(self, identity: object | None) -> None:
-        """Say which job this is, or None if no other run can be shown to be the same job."""
+        """Say which job this is. With None it is not to be resumed, and leaves an earlier job's tables alone."""
 
     def recall(self, step: str) -> Outcome | None:
         return None
@@ -84,10 +84,13 @@ class _KeptWorkdir(Workdir):
         super().__init__(folder)
         self._manifest = Path(folder.locate(_MANIFEST))
         self._identity = self._checksum = ""
-        self._steps: dict[str, Outcome] | None = None
+        self._steps: dict[str, Outcome] | None = None  # None while the job is not one to resume
+        self._found = set(os.listdir(folder.path))
 
     def adopt(self, identity: object | None) -> None:
-        self._identity = self._checksum = repr((VERSION, os.urandom(16) if identity is None else identity))
+        if identity is None:
+            return
+        self._identity = self._checksum = repr((VERSION, identity))
         steps = {}
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             for line in self._manifest.read_bytes().splitlines(keepends=True):
@@ -107,27 +110,27 @@ class _KeptWorkdir(Workdir):
         return None
 
     def remember(self, step: str, outcome: Outcome) -> None:
-        assert self._steps is not None
-        self._steps[step] = outcome
-        with open(self._manifest, "ab") as file:
-            file.write(self._next_line(step, outcome))
+        if self._steps is not None:
+            self._steps[step] = outcome
+            with open(self._manifest, "ab") as file:
+                file.write(self._next_line(step, outcome))
 
     def forget_from(self, step: str) -> None:
         if self._steps and step in self._steps:
             self._start_from(dict(itertools.takewhile(lambda entry: entry[0] != step, self._steps.items())))
 
     def discard(self, parts: list[Part]) -> None:
-        pass
+        if self._steps is None:
+            super().discard(parts)
 
     def sweep(self) -> None:
-        """Delete the files that have our kind of name and belong to no finished step."""
+        """Delete the files that have our kind of name and belong to no finished step, of this job or the earlier."""
+        kept = self._found
         if self._steps is not None:
-            kept = {
-                part.name for outcome in self._steps.values() for parts in outcome.tables.values() for part in parts
-            }
-            for name in os.listdir(self.folder.path):
-                if FILE_NAME.fullmatch(name) and name not in kept:
-                    Path(self.folder.locate(name)).unlink(missing_ok=True)
+            kept = {part.name for step in self._steps.values() for parts in step.tables.values() for part in parts}
+        for name in os.listdir(self.folder.path):
+            if FILE_NAME.fullmatch(name) and name not in kept:
+                Path(self.folder.locate(name)).unlink(missing_ok=True)
 
     def _start_from(self, steps: dict[str, Outcome]) -> None:
         self._steps, self._checksum = steps, self._identity

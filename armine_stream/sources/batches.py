@@ -15,8 +15,9 @@ from ..base.arrays import runs, to_numpy, true_at
 from ..errors import ResourceError
 from ..runtime.activity import record
 from ..runtime.budget import MIB
+from ..storage.files import File
+from ..storage.urls import reading_errors
 from .choosing import choose_layout
-from .files import File, reading_errors
 from .rows import Batch, Header
 from .shaping import Decoder, Input, Request
 from .values import is_list
@@ -98,7 +99,7 @@ def _ipc_batches(file: File, indexed: bool, room: int, peek: bool = False) -> It
 
     options = pa.ipc.IpcReadOptions(use_threads=False)
     if indexed and not (file.pipe or file.codec):
-        with reading_errors(file.name), file.filesystem.open_input_file(file.path) as handle:
+        with reading_errors(file.name), file.open_whole() as handle:
             reader = pa.ipc.open_file(handle, options=options)
             count = reader.num_record_batches
             checked(file.size // max(1, count))

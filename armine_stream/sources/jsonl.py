@@ -10,9 +10,9 @@ import pyarrow.json
 from ..errors import InputError
 from ..options import WHITE_SPACE, flag
 from ..runtime.activity import skip
+from ..storage.files import File
 from .batches import first_rows
 from .choosing import choose_layout
-from .files import File
 from .grid import Block
 from .layouts import Attributes, ListColumn, OneHot
 from .rows import Batch, Header, Rows

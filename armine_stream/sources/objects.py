@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, offsets_from, to_arrow
 from ..errors import InputError, UsageError
+from ..storage.finding import describe
 from .batches import first_rows, header_of, open_batches, peeked
-from .files import describe
 from .rows import listed
 from .shaping import Input, Request
 from .values import is_text

@@ -1,5 +1,6 @@
 """From whatever the user gave to a source that can be scanned as often as the job needs."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,10 +16,11 @@ from ..options import Reading
 from ..runtime.activity import SKIPPED
 from ..runtime.job import Job
 from ..runtime.workdir import Outcome
+from ..storage.files import File, Watch
+from ..storage.finding import describe, find_files, paths_in
 from .batches import open_ipc
 from .choosing import Ambiguous
 from .chunk import Source
-from .files import File, describe, find_files, paths_in, watch
 from .layouts import Lines, ListColumn, Long
 from .shaping import Input, Request, Shaper
 from .sniffing import FEW_LINES, foreign, open_text
@@ -60,14 +62,16 @@ def open_source(
     remote = job.workers is not job.threads
     request = Request(reading, job.budget, keyed, job.workers.count, remote, job.budget.shared // 2)
     files = find_files(paths_in(inputs), filesystem)
-    fingerprints, verify = watch([file for file in files if not file.pipe])
+    stored = [file for file in files if not file.pipe]
+    fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
     if files:
         opened = _open_files(files, request, describe(inputs))
     else:
         from .objects import open_object
 
         opened = [open_object(inputs, request)]
-    job.workdir.adopt((identity, reading, keyed, fingerprints) if files and len(fingerprints) == len(files) else None)
+    content = fingerprints if files and len(stored) == len(files) else os.urandom(16)
+    job.workdir.adopt(None if identity is None else (identity, reading, keyed, content))
 
     layout = opened[0].layout
     item_type = common_type(((each.name, each.layout.item_type) for each in opened), "items")

@@ -13,9 +13,10 @@ from ..base.arrays import concat, runs
 from ..errors import InputError, ResourceError
 from ..runtime.activity import record
 from ..runtime.budget import LONGEST_BASKET, MIB
+from ..storage.files import File
+from ..storage.urls import reading_errors
 from .batches import BYTES_PER_ITEM, SAMPLE_ROWS, first_rows, header_of, list_lengths, sliced, weight_of
 from .choosing import choose_layout
-from .files import File, reading_errors
 from .layouts import ListColumn
 from .rows import Batch
 from .shaping import Decoder, Input, Request, too_long
@@ -56,7 +57,7 @@ class ParquetSplit:
     def pieces(self) -> Generator[Callable[[], Any], None, None]:
         rows, size = sum(group.rows for group in self.groups), self.size
         done = 0
-        with reading_errors(self.file.name), self.file.filesystem.open_input_file(self.file.path) as handle:
+        with reading_errors(self.file.name), self.file.open_whole() as handle:
             for batch in self._batches(handle):
                 record("source_bytes_read", size * (done + batch.num_rows) // rows - size * done // rows)
                 done += batch.num_rows
@@ -108,7 +109,7 @@ def open_parquet(file: File, request: Request) -> Input:
             f"{file.name} is Parquet, which is read from its end, so not through a pipe or an outer compression;"
             " give the path of the plain file"
         )
-    with reading_errors(file.name), file.filesystem.open_input_file(file.path) as handle:
+    with reading_errors(file.name), file.open_whole() as handle:
         request.footer_room -= _footer_bytes(file, handle, request.budget.shared)
         reader = _reader(handle, None, 1)
         footer, schema, paths = reader.metadata, reader.schema_arrow, reader.column_paths

@@ -14,8 +14,8 @@ from ..options import Reading
 from ..runtime.activity import skip
 from ..runtime.budget import LONGEST_BASKET, Budget
 from ..runtime.workers import Split
+from ..storage.urls import reading_errors
 from .chunk import Chunk
-from .files import reading_errors
 from .layouts import Layout, Long, Wide
 from .rows import Header, Rows
 from .values import parse_items, plain_type

@@ -13,8 +13,8 @@ import pyarrow as pa
 from ..base.arrays import strings
 from ..errors import InputError
 from ..options import WHITE_SPACE, Reading
+from ..storage.files import File
 from .choosing import BINARY_CELL, LIST_CELL, Ambiguous, choose_layout, undecided
-from .files import File
 from .layouts import Layout, Lines, ListColumn, Long
 from .rows import Header, folded
 from .shaping import Input, Request

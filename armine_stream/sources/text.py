@@ -20,7 +20,7 @@ from ..options import WHITE_SPACE
 from ..runtime.activity import skip
 from ..runtime.budget import LONGEST_LINE, MIB
 from ..runtime.workers import Split
-from .files import File
+from ..storage.files import File
 from .grid import WIDE_SPACE_LEADS, Block, Grid, gathered
 from .rows import Rows
 from .shaping import Decoder, Request

@@ -9,8 +9,9 @@ from moto.server import ThreadedMotoServer
 from armine_stream.errors import InputError
 from armine_stream.options import Reading, Resources
 from armine_stream.runtime.job import start
-from armine_stream.sources.files import describe, input_paths, locate, redact
 from armine_stream.sources.opening import open_source
+from armine_stream.storage.finding import describe, input_paths
+from armine_stream.storage.urls import locate, redact
 
 
 @pytest.fixture

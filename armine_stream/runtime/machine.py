@@ -1,0 +1,51 @@
+"""What this process may use of the machine, and what it has used."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def peak_resident_bytes() -> int | None:
+    """This process's own peak, which `ru_maxrss` is not: a child inherits that from its parent."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    return None
+
+
+def usable_memory() -> int:
+    """The bytes of the machine's memory, or the lowest limit that a container or a job scheduler has set."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 4 << 30
+    limits = [_numbers(group / name) for group in _groups("memory") for name in ("memory.max", "memory.limit_in_bytes")]
+    return min([physical, *(limit[0] for limit in limits if limit)])
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or fewer if its share of their time is limited."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _groups("cpu"):
+        share = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        if share and share[0] > 0:
+            cores = min(cores, -(-share[0] // share[1]))
+    return cores
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's control group and of all above it, since a limit on any of them binds."""
+    with contextlib.suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                top = _GROUPS / controller if controllers else _GROUPS  # version 1 has a tree for each controller
+                own = Path(path.lstrip("/"))
+                yield from (top / group for group in (own, *own.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    """The numbers in these files; none if one is missing, or holds a word such as `max`."""
+    with contextlib.suppress(OSError, ValueError):
+        return [int(word) for file in files for word in file.read_text().split()]
+    return []
