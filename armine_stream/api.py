@@ -21,6 +21,7 @@ from .options import (
     RuleOptions,
     Selection,
     Threshold,
+    command_words,
     flag,
 )
 from .results.profile import Profile
@@ -28,9 +29,9 @@ from .results.result import Result
 from .results.saved import Saved, open_saved
 from .runtime.job import Job, start
 from .runtime.sorting import records_batch, sorted_records
-from .sources.chunk import Source
-from .sources.opening import needs_sql, open_source
-from .sources.shaping import exclusion
+from .sources.opening import open_source
+from .sources.shaping.decoding import exclusion
+from .sources.values import typed_in
 from .storage.finding import describe, input_paths, paths_in
 from .storage.urls import redact
 
@@ -47,9 +48,10 @@ def mine(inputs: Any, **options: Any) -> Result:
     if not threshold and (selection.condensed or not selection.top):
         also = "" if selection.condensed else ", or ask for the commonest with --top 100"
         raise UsageError(f"a threshold is needed: give --minsup 1% or --mincount 100{also}")
-    with start(resources, needs_sql(reading)) as job:
+    with start(resources, reading.needs_sql) as job:
         identity = ("mine", threshold, selection, resources.strategy, resources.memory, resources.threads)
         source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
+        selection = _spelled_for(selection, source.item_type, source.fold_case)
         found = itemsets.selected(job, source, threshold, selection, resources.strategy)
         renderer = Renderer(found.values, found.labels, found.baskets)
         blocks = map(records_batch, sorted_records(job, found.store, selection.top))
@@ -57,7 +59,8 @@ def mine(inputs: Any, **options: Any) -> Result:
         result = Result.collect(
             job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
         )
-        return _finished(job, result, found.stats, [] if len(result) else [found.why_empty("itemset", selection)])
+        notes = found.notes + ([] if len(result) else [found.why_empty("itemset", selection)])
+        return _finished(job, result, found.stats, notes)
 
 
 def rules(inputs: Any, **options: Any) -> Result:
@@ -76,7 +79,7 @@ def rules(inputs: Any, **options: Any) -> Result:
     if saved and reading.given():
         name = flag(next(iter(reading.given())))
         raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
-    with start(resources, needs_sql(reading)) as job:
+    with start(resources, reading.needs_sql) as job:
         if saved:
             job.workdir.adopt(None)
             found, selection = itemsets.reloaded(job, saved, threshold, selection)
@@ -88,10 +91,12 @@ def rules(inputs: Any, **options: Any) -> Result:
             found = itemsets.complete(job, source, threshold, selection, resources.strategy)
             about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, rule_options)
         about["filters"]["minconf"] = float(rule_options.minconf)
+        fold_case = about["filters"].get("fold_case", False)
+        selection = _spelled_for(selection, found.item_type, fold_case)
         rule_options = replace(
             rule_options,
-            antecedent=respelled(rule_options.antecedent, found.item_type),
-            consequent=respelled(rule_options.consequent, found.item_type),
+            antecedent=respelled(rule_options.antecedent, found.item_type, fold_case),
+            consequent=respelled(rule_options.consequent, found.item_type, fold_case),
         )
         finder = RuleFinder(job, found.baskets, found.names, rule_options, selection, *found.wanted(selection))
         renderer = Renderer(found.values, found.labels, found.baskets, rule_options.columns)
@@ -100,10 +105,11 @@ def rules(inputs: Any, **options: Any) -> Result:
             job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, _paths(resources, inputs)
         )
         stats = {"layout": "saved itemsets"} if saved else found.stats
-        notes = found.notes + ([] if len(result) else [found.why_empty("rule", selection)])
-        if not len(result) and found.label and (rule_options.antecedent or rule_options.consequent):
-            notes.append("--antecedent and --consequent match items, not their labels.")
-        return _finished(job, result, stats, notes)
+        unmatched = found.unmatched_items(selection.contains)
+        unmatched += found.unmatched_patterns("--antecedent", rule_options.antecedent)
+        unmatched += found.unmatched_patterns("--consequent", rule_options.consequent)
+        why = [] if len(result) or unmatched else [found.why_empty("rule", selection)]
+        return _finished(job, result, stats, found.notes + unmatched + why)
 
 
 def recount(saved: Any, inputs: Any, **options: Any) -> Result:
@@ -113,10 +119,11 @@ def recount(saved: Any, inputs: Any, **options: Any) -> Result:
     asked = RuleOptions.take({"measure": options.pop("measure", None)}).measure
     reading, resources = _take("recount", options, Reading, Resources)
     old = _required(saved, resources, ("itemsets", "rules"))
+    reading = _reading_for(old, reading)
     if asked and old.kind != "rules":
         raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
     measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
-    with start(resources, needs_sql(reading)) as job:
+    with start(resources, reading.needs_sql) as job:
         source = open_source(job, inputs, reading, resources.filesystem, scans=1)
         outcome, blocks = recounted(job, old, source)
         baskets = outcome.totals["baskets"]
@@ -126,10 +133,10 @@ def recount(saved: Any, inputs: Any, **options: Any) -> Result:
         about["old_baskets"] = old.about["baskets"]
         schema, protected = render(_empty(counted)).schema, _paths(resources, inputs, saved)
         result = Result.collect(job, "recount", blocks, render, schema, about, protected)
-        notes = [] if len(result) else ["The saved result is empty."]
+        notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
         if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
-        return _finished(job, result, _skipped(source, outcome.totals), notes)
+        return _finished(job, result, source.understood(outcome.totals), notes)
 
 
 def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: int | None = 5, **options: Any) -> Result:
@@ -146,8 +153,11 @@ def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: in
     if bool(wanted.contains) == (inputs is not None):
         raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
     saved = _required(rules, resources, ("rules",))
-    with start(resources, needs_sql(reading) or reading.layout == "long") as job:
-        baskets = [respelled(wanted.contains, saved_item_type(saved))] if wanted.contains else inputs
+    reading = _reading_for(saved, reading)
+    with start(resources, reading.needs_sql or reading.layout == "long") as job:
+        given = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)
+        baskets = [given] if given else inputs
+        reading = replace(reading, layout="baskets") if given else reading
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
         recommender = Recommender(job, saved, source, wanted.top or 1)
         job.scans += 1
@@ -161,8 +171,9 @@ def recommend(rules: Any, inputs: Any = None, *, with_items: Any = None, top: in
             )
         source.verify()
         result.schema, about["baskets"] = recommender.schema, recommender.baskets
-        notes = [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
-        return _finished(job, result, _skipped(source, skipped), notes)
+        notes = [*source.notes, *(recommender.catalog.unmatched("--with", given) if given else [])]
+        notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
+        return _finished(job, result, source.understood(skipped), notes)
 
 
 def inspect(inputs: Any, **options: Any) -> Profile:
@@ -170,11 +181,8 @@ def inspect(inputs: Any, **options: Any) -> Profile:
     from .answers.inspection import profile
 
     reading, resources = _take("inspect", options, Reading, Resources)
-    command = [redact(path) for path in paths_in(inputs)] or ["INPUT"]
-    for name, value in reading.given().items():
-        for each in value if isinstance(value, tuple) else [value]:
-            command += [flag(name)] if each is True else [flag(name), {" ": "space", "\t": "tab"}.get(each, str(each))]
-    with start(resources, needs_sql(reading)) as job:
+    command = ([redact(path) for path in paths_in(inputs)] or ["INPUT"]) + command_words(reading.given())
+    with start(resources, reading.needs_sql) as job:
         return profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
 
 
@@ -183,6 +191,16 @@ def _take(command: str, options: dict[str, Any], *groups: Any) -> list[Any]:
     if options:
         raise TypeError(f"{command}() got an unexpected keyword argument {next(iter(options))!r}")
     return taken
+
+
+def _spelled_for(selection: Selection, item_type: pa.DataType, fold_case: bool) -> Selection:
+    """The selection with its items spelled as those that were read are."""
+    return replace(selection, contains=typed_in(selection.contains, item_type, fold_case))
+
+
+def _reading_for(saved: Saved, reading: Reading) -> Reading:
+    """How to read baskets that are to meet a saved result: their items are folded if its were."""
+    return replace(reading, fold_case=reading.fold_case or saved.about["filters"].get("fold_case", False))
 
 
 def _saved(inputs: Any, resources: Resources) -> Saved | None:
@@ -213,10 +231,6 @@ def _about(inputs: Any, layout: str, baskets: int, min_count: int, *groups: Any)
         for name, v in filters.items()
     }
     return {"input": describe(inputs), "layout": layout, "baskets": baskets, "min_count": min_count, "filters": filters}
-
-
-def _skipped(source: Source, totals: dict[str, int]) -> dict[str, Any]:
-    return {"skipped": source.skipped_with(totals)}
 
 
 def _empty(schema: pa.Schema) -> pa.RecordBatch:

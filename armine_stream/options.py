@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
@@ -22,10 +22,25 @@ EXTRA_MEASURES = (
 )
 MAX_RESULTS = 100_000_000
 WHITE_SPACE = " "
+_DERIVATION = re.compile(r'\s*(?:"(?P<quoted>[^"]+)"|(?P<bare>[^="\s][^=]*?))\s*=(?P<expression>.*\S.*)', re.DOTALL)
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def command_words(given: Mapping[str, Any]) -> list[str]:
+    """Options as they are typed.
+
+    >>> command_words({"basket": ("day", "till"), "no_header": True, "sep": " "})
+    ['--basket', 'day', '--basket', 'till', '--no-header', '--sep', 'space']
+    """
+    words = []
+    for name, value in given.items():
+        spellings = {WHITE_SPACE: "space", "\t": "tab"} if name.endswith("sep") else {}
+        for each in value if isinstance(value, tuple) else [value]:
+            words += [flag(name)] if each is True else [flag(name), spellings.get(each, str(each))]
+    return words
 
 
 @dataclass
@@ -40,12 +55,12 @@ class _Options:
         """The options that differ from their defaults."""
         return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
 
-    def _counts(self, *names: str) -> None:
+    def _counts(self, *names: str, least: int = 1) -> None:
         for name in names:
             value = getattr(self, name)
             if value is not None:
-                if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-                    raise UsageError(f"{flag(name)} must be a whole number from 1 up, not {value!r}")
+                if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+                    raise UsageError(f"{flag(name)} must be a whole number from {least} up, not {value!r}")
                 setattr(self, name, min(int(value), 1 << 62))
 
     def _repeatable(self, *names: str) -> None:
@@ -75,16 +90,26 @@ class Reading(_Options):
     ignore: tuple[str, ...] = ()
     no_header: bool = False
     sep: str | None = None
+    skip: int | None = None
+    null: str | None = None
     encoding: str = "utf-8"
+    derive: tuple[str, ...] = ()
     where: str | None = None
     decimal: str = "."
     date_format: str | None = None
+    fold_case: bool = False
     exclude: tuple[str, ...] = ()
     max_basket: int | None = None
 
     def __post_init__(self) -> None:
-        self._repeatable("basket", "ignore", "exclude")
+        if isinstance(self.derive, Mapping):
+            self.derive = tuple(f"{name}={expression}" for name, expression in self.derive.items())
+        self._repeatable("basket", "ignore", "exclude", "derive")
         self._counts("max_basket")
+        self._counts("skip", least=0)
+        for text in self.derive:
+            if not _DERIVATION.fullmatch(text):
+                raise UsageError(f"--derive takes NAME=EXPRESSION, as in 'month=month(date)', not {text!r}")
         if isinstance(self.where, list | tuple):
             several = " and ".join(f"({each}\n)" if "--" in each else f"({each})" for each in self.where)
             self.where = self.where[0] if len(self.where) == 1 else several or None
@@ -93,7 +118,7 @@ class Reading(_Options):
         self.sep, self.item_sep = _separator(self.sep, "--sep"), _separator(self.item_sep, "--item-sep")
         if self.sep and (len(self.sep.encode()) > 1 or self.sep in '"\r\n'):
             raise UsageError(f"--sep must be one ASCII character, `tab` or `space`, not {self.sep!r}")
-        for name in ("column", "item", "label"):
+        for name in ("column", "item", "label", "null"):
             setattr(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
         try:
             "".encode(self.encoding)
@@ -105,11 +130,21 @@ class Reading(_Options):
         for layout, names in (("long", ("basket", "item", "label")), ("baskets", ("column", "item_sep"))):
             for name in names:
                 if getattr(self, name):
-                    if self.layout not in (None, layout):
+                    if self.layout not in (None, layout) and (name, self.layout) != ("column", "onehot"):
                         raise UsageError(f"{flag(name)} belongs to --layout {layout}, not {self.layout}; drop one")
-                    self.layout = layout
+                    self.layout = self.layout or layout
         if self.layout == "long" and not (self.basket and self.item):
             raise UsageError("a long table needs both --basket COLUMN and --item COLUMN")
+
+    @property
+    def derived(self) -> list[tuple[str, str]]:
+        """Each column of `derive` as its name and its expression."""
+        matches = filter(None, map(_DERIVATION.fullmatch, self.derive))
+        return [(match["quoted"] or match["bare"], match["expression"]) for match in matches]
+
+    @property
+    def needs_sql(self) -> bool:
+        return self.where is not None or bool(self.derive)
 
 
 @dataclass

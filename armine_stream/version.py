@@ -1,3 +1,3 @@
 """The package version, which also names the layout of a work folder."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -63,7 +63,7 @@ def test_a_recount_on_other_items_says_so():
 def test_a_pattern_meant_for_labels_is_explained():
     table = pa.table({"id": [1, 1], "sku": ["a", "b"], "name": ["tea", "milk"]})
     rules = arm.rules(table, basket="id", item="sku", label="name", mincount=1, consequent="tea")
-    assert not len(rules) and "not their labels" in rules.stats["notes"][-1]
+    assert not len(rules) and "nearest: 'a' (tea)" in rules.stats["notes"][-1]
 
 
 def test_a_result_as_a_pandas_frame():

@@ -61,7 +61,7 @@ def write_long_table():
 
 @pytest.mark.parametrize("strategy", ["candidates", "projection"])
 def test_both_strategies_read_three_times_and_only_on_the_workers(on, strategy):
-    with mock.patch("armine_stream.sources.parquet.ParquetSplit.pieces", side_effect=AssertionError):
+    with mock.patch("armine_stream.sources.formats.parquet.ParquetSplit.pieces", side_effect=AssertionError):
         result = arm.mine("in.parquet", mincount=MINCOUNT, strategy=strategy, **on)
     assert rows(result) == EXPECTED
     assert (result.stats["scans"], result.stats["source_bytes_read"]) == (3, 3 * data_bytes("in.parquet"))

@@ -268,3 +268,9 @@ def test_a_spill_that_cannot_fit_is_refused_before_scan_3(strategy, said):
     with mock.patch.object(Folder, "free_bytes", return_value=1000), pytest.raises(arm.ResourceError, match=said):
         mine(strategy=strategy, maxlen=3)
     assert '"scan 2' in MANIFEST.read_text() and '"scan 3' not in MANIFEST.read_text()
+
+
+def test_inspect_leaves_a_checkpoint_alone():
+    mine()
+    arm.inspect("in.dat", workdir="work")
+    assert scans_to_finish() == 0

@@ -10,7 +10,6 @@ from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..base.arrays import rebatch, to_arrow, to_numpy
 from ..base.lists import Lists, take
@@ -21,6 +20,7 @@ from ..runtime.job import Job
 from ..runtime.sorting import Firsts, sorted_records, write_records
 from ..runtime.tables import Parts, rows_of
 from .condensing import condensed
+from .hints import matching_items
 from .lookup import (
     Lookup,
     all_positions,
@@ -157,8 +157,7 @@ def _matching(names: pa.Array, patterns: tuple[str, ...]) -> np.ndarray | None:
     """For each item, whether it matches one of the patterns; None if there are none."""
     if not patterns:
         return None
-    escapes = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
-    return np.any([to_numpy(pc.match_like(names, pattern.strip().translate(escapes))) for pattern in patterns], axis=0)
+    return np.any([matching_items(names, pattern) for pattern in patterns], axis=0)
 
 
 def _reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fraction) -> np.ndarray:

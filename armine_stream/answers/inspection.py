@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
 from ..mining.items import baskets_by_length, scan_items
+from ..mining.twins import twins_note
 from ..options import Threshold
 from ..results.display import counted, shell_line
 from ..results.profile import Profile
@@ -68,8 +69,8 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
     lengths = list(baskets_by_length(outcome.totals).items())
     spread = _spread(lengths)
     minsup = _suggestion(ladder, [item["support"] for item in commonest], distinct)
-    skipped = source.skipped_with(outcome.totals)
-    understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct, "skipped": skipped}
+    understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct}
+    understood |= source.understood(outcome.totals)
     return Profile(
         **understood,
         items_seen_once=distinct - repeated,
@@ -79,6 +80,8 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
         warnings=[
             *_basket_warnings(lengths, spread),
             *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
+            *twins_note(source, items.commonest["value"], job.scratch, outcome["C1"]),
+            *source.notes,
         ],
         minsup=minsup,
         command=shell_line(["armine-stream", "mine", *typed_command, "--minsup", minsup]),

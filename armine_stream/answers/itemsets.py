@@ -1,12 +1,13 @@
 """Stores of itemsets as the commands need them: as selected, complete for rules, or reloaded from a saved result."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.arrays import to_numpy
 from ..errors import InputError, UsageError
@@ -19,9 +20,10 @@ from ..runtime.job import Job
 from ..runtime.sorting import records_in
 from ..runtime.tables import Parts, rows_of
 from ..sources.chunk import Source
-from ..sources.values import parse_items, plain_type, restore
+from ..sources.values import parse_items, plain_type, restore, shown
 from .catalog import Catalog, as_text
 from .condensing import condensed, filtered
+from .hints import first_items, matching_items, no_match
 from .lookup import LONGEST_SPLIT, Lookup
 
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
@@ -65,6 +67,20 @@ class Itemsets:
         codes = np.append(self.items.codes, np.uint32(len(self.items)))
         return goal, codes.take(required_ranks(self.items, goal), mode="clip")
 
+    def unmatched_items(self, texts: Sequence[str]) -> list[str]:
+        """A note for each item of --contains that is not among the frequent ones."""
+        parsed = zip(texts, parse_items(texts, self.item_type), strict=True)
+        missing = (text for text, item in parsed if item is None or not pc.is_in(item, self._plain)[0].as_py())
+        return [self._no_match("--contains", text) for text in missing if self.items]
+
+    def unmatched_patterns(self, flag: str, patterns: Sequence[str]) -> list[str]:
+        """A note for each pattern that matches no frequent item."""
+        missing = (each for each in patterns if self.items and not matching_items(self.names, each).any())
+        return [self._no_match(flag, each) for each in missing]
+
+    def _no_match(self, flag: str, text: str) -> str:
+        return no_match(flag, text, "frequent item", shown(self.values), shown(self.labels) if self.label else None)
+
     def why_empty(self, noun: str, selection: Selection) -> str:
         if not self.baskets:
             return (
@@ -73,10 +89,8 @@ class Itemsets:
                 else "The input has no baskets."
             )
         if self.items is None:
-            item, also = (
-                ("wanted item", ", and check the spelling of --contains") if selection.contains else ("item", "")
-            )
-            return f"No {item} is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold{also}."
+            item = "wanted item" if selection.contains else "item"
+            return f"No {item} is in {self.min_count:,} of the {self.baskets:,} baskets; try a lower threshold."
         also = ", --minconf" if noun == "rule" else ""
         return f"Some items are frequent, but no {noun} meets the threshold{also} and the filters; try looser ones."
 
@@ -94,6 +108,11 @@ def selected(job: Job, source: Source, threshold: Threshold, selection: Selectio
         goal = replace(goal, limit=max(goal.limit, MAX_RESULTS), remedy=_REMEDY_FOR_TOP)
     mined = mine_itemsets(job, source, threshold, goal, strategy)
     found = _found(mined, source)
+    if mined.absent and mined.baskets:
+        met = first_items(source)
+        found.notes += [no_match("--contains", selection.contains[place], "item", *met) for place in mined.absent]
+    elif selection.generators:
+        found.notes += found.unmatched_items(selection.contains)
     to_judge = replace(selection, closed=False, maximal=False) if mined.goal.kind >= CLOSED else selection
     if to_judge.condensed and found.store:
         store = condensed(job, found.store, Lookup(job, found.store), to_judge, found.baskets)
@@ -169,5 +188,12 @@ def _longest_needed(selection: Selection) -> int:
 
 def _found(mined: Mined, source: Source) -> Itemsets:
     return Itemsets(
-        mined.store, mined.items, source.item_type, source.labels, mined.baskets, mined.min_count, mined.stats
+        mined.store,
+        mined.items,
+        source.item_type,
+        source.labels,
+        mined.baskets,
+        mined.min_count,
+        mined.stats,
+        mined.notes,
     )

@@ -52,7 +52,9 @@ class _Segment:
     def __init__(self, rules: pa.RecordBatch, catalog: Catalog, first: int) -> None:
         from_root = np.zeros(rules.num_rows, np.uint32)
         consequents, self._rules, self._trie = catalog.ranked(rules["consequent"]), rules, Trie()
-        nodes = self._trie.add(from_root, catalog.ranked(rules["antecedent"]).sorted())
+        every_rank = np.arange(len(catalog.items or ()), dtype=np.uint32)
+        antecedents = catalog.ranked(rules["antecedent"]).recoded(every_rank)  # two spellings may now be one item
+        nodes = self._trie.add(from_root, antecedents.sorted())
         self.rules, self._items = rules.num_rows, len(catalog.items or ())
         self._rule_of = np.repeat(np.arange(rules.num_rows), consequents.lengths)
         # Of one antecedent's offers of an item, only the first can ever be taken.
@@ -82,9 +84,9 @@ class _Segment:
 
 class Recommender:
     def __init__(self, job: Job, saved: Saved, source: Source, top: int) -> None:
-        self._job, self._saved, self._catalog = job, saved, Catalog(job, saved, source.item_type)
-        self._source = self._catalog.matching(source)
-        self._top = min(top, len(self._catalog.items or ()))
+        self._job, self._saved, self.catalog = job, saved, Catalog(job, saved, source)
+        self._source = self.catalog.matching(source)
+        self._top = min(top, len(self.catalog.items or ()))
         self._held = [each for each in itertools.islice(self._segments(), 1) if each.rules == saved.rows]
         self.baskets = 0
         self._key_type = pa.int64()
@@ -107,7 +109,7 @@ class Recommender:
 
     def _blocks(self) -> Iterator[_Block]:
         """Few enough baskets at a time that the recommendations of several blocks fit in a quarter of the memory."""
-        rows_before, items = 0, self._catalog.items
+        rows_before, items = 0, self.catalog.items
         most = max(1, self._job.budget.pooled // 4 // _BLOCKS_AT_ONCE // _ROW_BYTES // max(1, self._top))
         pieces = (piece for split in self._source.splits for piece in split.pieces())
         for chunk in self._job.threads.map(self._decode, pieces):
@@ -129,7 +131,7 @@ class Recommender:
     def _segments(self) -> Iterator[_Segment]:
         first = 0
         for rules in rebatch(self._saved.batches(), self._job.budget.pooled // 4):
-            segment = _Segment(rules, self._catalog, first)
+            segment = _Segment(rules, self.catalog, first)
             first += len(segment.offers.items)
             yield segment
             del segment, rules

@@ -24,7 +24,7 @@ _COUNTS = {"itemsets": ["count"], "rules": list(RULE_COUNTS)}
 
 def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator[pa.RecordBatch]]:
     """The scan's totals, and the saved rows in their order with the new counts added as `new_count` and so on."""
-    catalog, names = Catalog(job, saved, source.item_type), _COUNTS[saved.kind]
+    catalog, names = Catalog(job, saved, source), _COUNTS[saved.kind]
     questions = write_records(job, "questions", _questions(saved, catalog))
     trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
     for records in sorted_records(job, questions):
@@ -59,11 +59,12 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator
 
 def _questions(saved: Saved, catalog: Catalog) -> Iterator[Lists]:
     """Each itemset to count, rarest item first and each rank raised by one; then a 0, and the question's number."""
-    asked = 0
+    asked, every_rank = 0, np.arange(len(catalog.items or ()), dtype=np.uint32)
     for batch in saved.batches():
         sides = [catalog.ranked(batch[side]) for side in catalog.sides]
         for itemsets in sides if len(sides) == 1 else [side_by_side(*sides), *sides]:
-            ranks, end = rarest_first(itemsets), Lists.from_matrix(np.zeros((itemsets.rows, 1)))
+            distinct = itemsets.recoded(every_rank)  # two saved spellings may now be one item
+            ranks, end = rarest_first(distinct), Lists.from_matrix(np.zeros((itemsets.rows, 1)))
             yield side_by_side(Lists(ranks.offsets, ranks.codes + 1), end, words_of(asked + np.arange(itemsets.rows)))
             asked += itemsets.rows
 

@@ -11,7 +11,7 @@ import click
 
 from .. import options
 from ..errors import UsageError
-from ..results.display import counted
+from ..results.display import counted, in_braces
 from ..version import VERSION
 from . import flags
 from .process import load_library, say
@@ -185,6 +185,7 @@ def _summary(kind: str, stats: dict[str, Any]) -> list[str]:
     figures.append(counted(stats.get("scans", 0), "scan"))
     return [
         *([f"Read as {stats['layout']}."] if stats.get("layout") else []),
+        *([] if stats.get("first_basket") is None else [f"First basket: {in_braces(stats['first_basket'])}."]),
         f"{', '.join(figures)}.",
         *(f"Skipped {rows:,}: {reason}." for reason, rows in stats.get("skipped", {}).items()),
         *stats.get("notes", []),

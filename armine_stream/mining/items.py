@@ -15,7 +15,7 @@ from ..base.lists import DROPPED, Lists
 from ..base.views import list_at
 from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import ResourceError
-from ..runtime.activity import skip
+from ..runtime.activity import NOTED, record, skip
 from ..runtime.budget import Budget
 from ..runtime.counter import SpillingCounter, by_value, merged
 from ..runtime.job import Job
@@ -25,6 +25,7 @@ from ..sources.chunk import Chunk, Source
 from ..sources.values import restore
 
 LACKING = "baskets without the wanted items"
+HOLDING = NOTED + "baskets with wanted item "  # then its place among them
 _LENGTH = "length "
 _BYTES_PER_ITEM = 160  # its hash slots, and its entries in the graph, the plan and each thread's scratch arrays
 
@@ -70,9 +71,11 @@ class Holding:
     def __call__(self, piece: Any) -> Chunk:
         chunk = self.convert(piece)
         held = np.ones(chunk.baskets.rows, bool)
-        for item in self.items:
+        for place, item in enumerate(self.items):
             code = -1 if item is None else pc.index(chunk.values, item[0]).as_py()
-            held &= chunk.baskets.count_where(chunk.baskets.codes == code) > 0
+            holding = chunk.baskets.count_where(chunk.baskets.codes == code) > 0
+            record(f"{HOLDING}{place}", int(np.count_nonzero(holding)))
+            held &= holding
         skip(LACKING, int(np.count_nonzero(~held)))
         return Chunk(chunk.baskets.take(np.flatnonzero(held)), chunk.values)
 

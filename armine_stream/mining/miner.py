@@ -21,12 +21,13 @@ from ..sources.spool import SpoolSplit, unpack, write_spool
 from . import top
 from .candidates import TreeCounts
 from .finishing import finish_candidates, finish_projection
-from .items import LACKING, Holding, Items, baskets_by_length, frequent_items, keep_frequent, scan, scan_items
+from .items import HOLDING, LACKING, Holding, Items, baskets_by_length, frequent_items, keep_frequent, scan, scan_items
 from .pairs import count_pairs, likely_bytes, split_pairs
 from .plan import Plan, class_ranges, make_plan, plan_range
 from .projection import RowFiler
 from .rows import RowBuffer, Rows, joined
 from .store import ALL, CLOSED, Best, Floor, Goal, StoreWriter, chosen, required_ranks
+from .twins import twins_note
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Mined:
     items: Items | None = None
     store: Parts = ()
     stats: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    absent: list[int] = field(default_factory=list)  # the places of the wanted items that no basket holds
 
 
 def mine_itemsets(
@@ -46,17 +49,19 @@ def mine_itemsets(
         source = replace(source, convert=Holding(source.convert, goal.contains))
     sample = top.sample_size(job.budget, goal) if sampling else 0
     first = job.workdir.step("scan 1", lambda: scan_items(job, source, sample))
-    skipped = source.skipped_with(first.totals)
-    baskets = first.totals["baskets"] + skipped.pop(LACKING, 0)
+    understood = source.understood(first.totals)
+    baskets = first.totals["baskets"] + understood["skipped"].pop(LACKING, 0)
     floor, probes = Floor(threshold.min_count(baskets)), None
     if sample:
         floor, probes = top.from_sample(job, source, first["sample"], goal, floor, mine_itemsets)
     elif goal.top and sampling:
         floor = top.from_items(job, first["C1"], goal.top, floor)
     items, distinct = frequent_items(job, first["C1"], floor.least, source.item_type, goal.contains)
+    notes = twins_note(source, items.values, job.folder, first["C1"]) if items and sampling else []
     job.workdir.discard(first["C1"])
-    stats = {"distinct_items": distinct, "skipped": skipped, "candidates": {1: distinct}, "projected_classes": 0}
-    mined = Mined(goal, baskets, floor.least, items, stats=stats | {"frequent": {}})
+    stats = {"distinct_items": distinct, **understood, "candidates": {1: distinct}, "projected_classes": 0}
+    mined = Mined(goal, baskets, floor.least, items, stats=stats | {"frequent": {}}, notes=[*source.notes, *notes])
+    mined.absent = [place for place in range(len(goal.contains)) if not first.totals.get(f"{HOLDING}{place}")]
     if items is not None:
         _Run(job, source, items, first.totals, floor, strategy, mined).finish(probes)
     return mined

@@ -11,6 +11,7 @@ from typing import NamedTuple
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _GAP = "  "
 _NARROWEST = 16
+_LONGEST_ITEM = 60
 
 
 class Column(NamedTuple):
@@ -29,6 +30,16 @@ def counted(number: int, noun: str) -> str:
     ('1 basket', '1,200 baskets')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_braces(items: Iterable[str]) -> str:
+    """A basket for people. An item that holds a comma is quoted, so that its ends show.
+
+    >>> in_braces(["tea", "nuts, salted"])
+    '{tea, "nuts, salted"}'
+    """
+    shortened = (item if len(item) <= _LONGEST_ITEM else f"{item[:_LONGEST_ITEM]}..." for item in items)
+    return "{" + ", ".join(f'"{item}"' if "," in item else item for item in shortened) + "}"
 
 
 def shell_line(words: Iterable[str]) -> str:

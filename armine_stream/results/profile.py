@@ -5,7 +5,7 @@ import shutil
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .display import Column, printable, text_table
+from .display import Column, in_braces, printable, text_table
 
 
 @dataclass(repr=False)
@@ -13,6 +13,8 @@ class Profile:
     """What is in some data. Items are given as text, as `--exclude` and `--contains` take them."""
 
     layout: str
+    plan: dict[str, Any]
+    first_basket: list[str] | None
     baskets: int
     distinct_items: int
     items_seen_once: int
@@ -36,6 +38,7 @@ class Profile:
         sections = {
             "": [
                 f"Read as         {self.layout}",
+                *([] if self.first_basket is None else [f"First basket    {in_braces(self.first_basket)}"]),
                 f"Baskets         {self.baskets:,}",
                 f"Distinct items  {self.distinct_items:,} ({self.items_seen_once:,} in only one basket)",
                 *(f"Skipped         {rows:,}: {reason}" for reason, rows in self.skipped.items()),

@@ -36,6 +36,7 @@ class Activity:
 _current: ContextVar[Activity | None] = ContextVar("activity", default=None)
 
 SKIPPED = "skipped:"
+NOTED = "noted:"  # starts the totals that only carry a text, from any thread or worker to the summary
 
 
 def record(name: str, amount: int) -> int:

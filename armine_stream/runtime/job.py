@@ -15,12 +15,12 @@ from numba.core import event
 
 from ..errors import ResourceError
 from ..options import Resources
-from .activity import SKIPPED, Activity
+from .activity import NOTED, SKIPPED, Activity
 from .budget import REUSED_BLOCK, Budget
 from .machine import peak_resident_bytes
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
-from .workers import Split, Threads, Workers
+from .workers import Feed, Split, Threads, Workers
 
 
 @dataclass
@@ -56,8 +56,11 @@ class Job:
         local = any(getattr(split, "local", False) for split in splits)
         workers = self.threads if local else self.workers
         with self.reading(title, sum(split.size for split in splits)) as skipped:
-            tasks = [(feed, *rest) for feed in workers.feeds(splits, convert)]
-            outcomes = [outcome for _, outcome in workers.run(task, tasks)]
+            if any(getattr(split, "pinned", False) for split in splits):  # only the caller's thread may read it
+                outcomes = [task(Feed(splits, convert), *rest)]
+            else:
+                tasks = [(feed, *rest) for feed in workers.feeds(splits, convert)]
+                outcomes = [outcome for _, outcome in workers.run(task, tasks)]
         return Outcome.sum([*outcomes, Outcome(totals=skipped)])
 
     def each(self, step: str, task: Callable[..., Outcome], arguments: dict[Any, tuple[Any, ...]]) -> Outcome:
@@ -72,7 +75,7 @@ class Job:
 
     @contextmanager
     def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
-        """Shows a bar, and fills the dictionary that it gives with the rows skipped meanwhile."""
+        """Shows a bar, and fills the dictionary that it gives with what was skipped and noted meanwhile."""
         before, skipped = Counter(self.activity.totals), dict[str, int]()
         with ExitStack() as stack:
             if self.progress:
@@ -82,9 +85,8 @@ class Job:
                 self.activity.on_read = stack.enter_context(bar).update
                 stack.callback(setattr, self.activity, "on_read", None)
             yield skipped
-        skipped.update(
-            {name: rows for name, rows in (self.activity.totals - before).items() if name.startswith(SKIPPED)}
-        )
+        meanwhile = self.activity.totals - before
+        skipped.update({name: rows for name, rows in meanwhile.items() if name.startswith((SKIPPED, NOTED))})
         release_memory()
 
     def stats(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a source is to the rest of the package: splits that decode to chunks of baskets."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..base.lists import Lists
-from ..runtime.activity import SKIPPED
+from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
+
+FIRST_BASKET = NOTED + "first basket "  # then, as JSON, its place and its items
 
 
 class Chunk(NamedTuple):
@@ -27,12 +30,20 @@ class Source:
     convert: Callable[[Any], Chunk]  # from what a split's piece returns; picklable, like the splits
     item_type: pa.DataType  # what a result's items are
     layout: str  # what was understood, in words
+    plan: dict[str, Any] = field(default_factory=dict)  # that of the largest input
+    fold_case: bool = False
+    notes: Sequence[str] = ()  # for the summary
     numbered: bool = True  # whether a keyed source's keys are row numbers
     verify: Callable[[], None] = lambda: None  # raises if the input is no longer what it was when opened
     labels: Callable[[pa.Array], pa.Array] | None = None  # from plain values to their names, null where unknown
-    skipped: dict[str, int] = field(default_factory=dict)  # rows dropped before any scan, while spooling
+    skipped: dict[str, int] = field(default_factory=dict)  # what was skipped and noted before any scan, while spooling
 
-    def skipped_with(self, totals: dict[str, int]) -> dict[str, int]:
-        """The rows skipped for each reason, given the totals of one scan."""
-        rows = Counter(self.skipped) + Counter(totals)
-        return {name.removeprefix(SKIPPED): n for name, n in rows.items() if name.startswith(SKIPPED)}
+    def understood(self, totals: dict[str, int]) -> dict[str, Any]:
+        """For `stats`: the plan, the first basket and the rows skipped for each reason, given one scan's totals."""
+        seen = Counter(self.skipped) + Counter(totals)
+        firsts = [json.loads(name.removeprefix(FIRST_BASKET)) for name in seen if name.startswith(FIRST_BASKET)]
+        return {
+            "plan": self.plan,
+            "first_basket": min(firsts)[1] if firsts else None,
+            "skipped": {name.removeprefix(SKIPPED): n for name, n in seen.items() if name.startswith(SKIPPED)},
+        }

@@ -1,52 +1,48 @@
 """From whatever the user gave to a source that can be scanned as often as the job needs."""
 
 import os
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import strings
-from ..errors import InputError
-from ..options import Reading
-from ..runtime.activity import SKIPPED
+from ..errors import InputError, UsageError
+from ..options import Reading, flag
+from ..runtime.activity import NOTED, SKIPPED, Activity
 from ..runtime.job import Job
 from ..runtime.workdir import Outcome
+from ..runtime.workers import Split
 from ..storage.files import File, Watch
 from ..storage.finding import describe, find_files, paths_in
-from .batches import open_ipc
-from .choosing import Ambiguous
 from .chunk import Source
-from .layouts import Lines, ListColumn, Long
-from .shaping import Input, Request, Shaper
-from .sniffing import FEW_LINES, foreign, open_text
+from .formats.container import Container, Request
+from .formats.detecting import open_file
+from .guessing.choosing import choose, follow
+from .guessing.later import watch_for
+from .plan import Plan
+from .shaping.decoding import Decoder, Placed, Shaper, Shaping
+from .shaping.layouts import Lines, Long
 from .spool import SpoolSplit, unpack, write_spool
-from .text import first_lines
 from .values import common_type
 
-_FOREIGN = {
-    rb"PK\x03\x04": "an Excel workbook (xlsx) or another zip archive",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook (xls)",
-    rb"\xfd7zXZ\x00": "compressed with xz",
-    rb"7z\xbc\xaf": "a 7z archive",
-    rb"(?s).{257}ustar[\x00 ]": "a tar archive",
-    rb"SQLite format 3\x00": "an SQLite database",
-    rb"(?s).{8}DUCK..\x00\x00": "a DuckDB database",
-    rb"Obj\x01": "an Avro file",
-    rb"ORC[\x00-\x08\x0a\x11]*[\x00-\x08]": "an ORC file",
-    rb"PARE[\x00-\x1f]": "an encrypted Parquet file",
-    rb"\x80[\x02-\x05]": "a Python pickle",
-    rb"%PDF-": "a PDF document",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html)": "an XML or HTML document",
-}
+if TYPE_CHECKING:
+    from .shaping.sql.query import Planner
 
 
-def needs_sql(reading: Reading) -> bool:
-    return reading.where is not None
+class Input(NamedTuple):
+    """One file or object, understood."""
+
+    name: str
+    plan: Plan
+    decoder: Decoder
+    splits: list[Split]
+    once: bool  # whether it can be read only once
+    rows: int  # where that is known
+    labels: dict[str, str] | None
 
 
 def open_source(
@@ -59,111 +55,137 @@ def open_source(
     scans: int = 3,
     keyed: bool = False,
 ) -> Source:
+    """The baskets of the inputs, ready for this many scans.
+
+    A job with an `identity` resumes from the work folder, if the input is the same too. The chunks of a `keyed`
+    source say which row or key each basket has.
+    """
     remote = job.workers is not job.threads
-    request = Request(reading, job.budget, keyed, job.workers.count, remote, job.budget.shared // 2)
+    opener = _Opener(Request(reading, job.budget, job.workers.count, remote, job.budget.shared // 2), keyed)
     files = find_files(paths_in(inputs), filesystem)
     stored = [file for file in files if not file.pipe]
     fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
-    if files:
-        opened = _open_files(files, request, describe(inputs))
-    else:
-        from .objects import open_object
-
-        opened = [open_object(inputs, request)]
+    opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
     content = fingerprints if files and len(stored) == len(files) else os.urandom(16)
-    job.workdir.adopt(None if identity is None else (identity, reading, keyed, content))
+    expressions = opener.planner and opener.planner.identity
+    job.workdir.adopt(None if identity is None else (identity, reading, expressions, keyed, content))
 
-    layout = opened[0].layout
-    item_type = common_type(((each.name, each.layout.item_type) for each in opened), "items")
-    containers = " and ".join(dict.fromkeys(each.container for each in opened))
-    words = f"{layout.words} ({containers}{f', {len(files)} files' if len(files) > 1 else ''})"
+    item_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
     shaper = Shaper.of(reading, item_type)
-    splits = [split for each in opened for split in each.splits]
-    source = Source(splits, shaper, item_type, words, verify=verify, labels=_declared_labels(opened))
-    if isinstance(layout, Long):
-        from .regroup import commonest_labels, regroup
-
-        spool = job.workdir.step("spool", partial(regroup, job, opened, reading, item_type, keyed, verify))
-        labels = partial(commonest_labels, job.folder, spool["labels"], job.budget) if reading.label else None
-        source = replace(source, numbered=False, labels=labels)
-    elif scans > 1 and (any(each.once for each in opened) or (remote and not files)):
-        spool = job.workdir.step("spool", partial(job.read, "Reading", splits, shaper, write_spool, job.folder))
+    splits = [Placed(split, number) for number, split in enumerate(split for each in opened for split in each.splits)]
+    lead = opener.lead_plan
+    source = Source(splits, Shaping(shaper), item_type, _in_words(lead, opened, len(files)), lead.to_dict())
+    source = replace(source, fold_case=reading.fold_case, verify=verify, labels=_declared_labels(opened))
+    source.notes = _unused_columns(reading, opened[0].decoder)
+    if isinstance(lead.layout, Long):
+        return _regrouped(job, source, opened, shaper, keyed)
+    if scans > 1 and (any(each.once for each in opened) or (remote and not files)):
+        spool = job.workdir.step("spool", partial(job.read, "Reading", splits, source.convert, write_spool, job.folder))
         verify()
-    else:
-        return source
-    return _spooled(source, job, spool)
+        return _spooled(source, job, spool)
+    return source
+
+
+class _Opener:
+    """Opens the inputs of one source. The first that it opens is the lead, which the others must be like."""
+
+    def __init__(self, request: Request, keyed: bool) -> None:
+        self._request, self._keyed = request, keyed
+        self._lead: tuple[Container, Plan] | None = None
+        self.planner: Planner | None = None
+        if request.reading.needs_sql:
+            from .shaping.sql import query
+
+            self.planner = query.Planner(request.reading)
+
+    @property
+    def lead_plan(self) -> Plan:
+        assert self._lead
+        return self._lead[1]
+
+    def open_object(self, data: Any) -> Input:
+        from .formats.objects import open_object
+
+        opened = self._open(open_object(data, self._request))
+        self._check_options([opened])
+        return opened
+
+    def open_files(self, files: list[File], name: str) -> list[Input]:
+        """The files that are not empty, in order. The largest leads, since it shows the layout best."""
+        opened: dict[int, Input] = {}
+        for place in sorted(range(len(files)), key=lambda place: -files[place].size):
+            if container := open_file(files[place], self._request):
+                opened[place] = self._open(container)
+        if not opened:
+            raise InputError(
+                f"{name} {'is empty' if len(files) == 1 else 'has only empty files'}; there are no baskets"
+            )
+        self._check_options(opened.values())
+        return [opened[place] for place in sorted(opened)]
+
+    def _open(self, container: Container) -> Input:
+        reading, planner = self._request.reading, self.planner
+        with Activity().current():  # rows that a sample skips are not the run's
+            if self._lead:
+                plan = follow(container, reading, planner, *self._lead)
+            else:
+                plan = choose(container, reading, planner)
+                self._lead, self._request.item_type = (container, plan), plan.layout.item_type
+            query = None
+            if planner:
+                header = container.header(plan.dialect)
+                planner.precedent = planner.precedent or header
+                query = planner.query(header, plan.layout.columns)
+            decoder = Decoder(plan.layout, query, self._keyed, reading.fold_case, watch_for(container, plan, reading))
+            splits = container.splits(plan, decoder)
+        return Input(container.name, plan, decoder, splits, container.once, container.rows, container.labels)
+
+    def _check_options(self, opened: Iterable[Input]) -> None:
+        """Raises at an option that no input can use."""
+        reading, plans = self._request.reading, [each.plan for each in opened]
+        if reading.derive and isinstance(self.lead_plan.layout, Lines):
+            raise UsageError("--derive makes a column, and lines of items have none; give the layout that reads it")
+        for name, containers in (("skip", ("text", "JSON Lines")), ("null", ("text",))):
+            if getattr(reading, name) and not any(plan.container in containers for plan in plans):
+                raise UsageError(
+                    f"{flag(name)} applies to {' and '.join(containers)}, not {plans[0].container}; drop it"
+                )
+
+
+def _regrouped(job: Job, source: Source, opened: list[Input], shaper: Shaper, keyed: bool) -> Source:
+    """A long table as a spool of baskets."""
+    from .shaping.regroup import LongTable, commonest_labels, regroup
+
+    layouts = [(each.name, each.plan.layout) for each in opened if isinstance(each.plan.layout, Long)]
+    first = layouts[0][1]
+    key_types = {
+        key: common_type(((name, layout.key_types[place]) for name, layout in layouts), f"keys in {key}")
+        for place, key in enumerate(first.columns[: len(first.key_types)])
+    }
+    text_bytes = sum(split.size for each in opened if not each.rows for split in each.splits)
+    rows, piped = sum(each.rows for each in opened), any(each.once for each in opened)
+    table = LongTable(source.splits, key_types, rows, text_bytes, piped)
+    spool = job.workdir.step("spool", partial(regroup, job, table, shaper, keyed, source.verify))
+    labels = partial(commonest_labels, job.folder, spool["labels"], job.budget) if first.labelled else None
+    return _spooled(replace(source, numbered=False, labels=labels), job, spool)
 
 
 def _spooled(source: Source, job: Job, spool: Outcome) -> Source:
     splits = [SpoolSplit(job.folder, part) for part in spool["spool"]]
-    skipped = {name: rows for name, rows in spool.totals.items() if name.startswith(SKIPPED)}
+    skipped = {name: rows for name, rows in spool.totals.items() if name.startswith((SKIPPED, NOTED))}
     return replace(source, splits=splits, convert=unpack, skipped=skipped, verify=lambda: None)
 
 
-def _open_files(files: list[File], request: Request, name: str) -> list[Input]:
-    """The largest file is opened first, since it shows the layout best."""
-    opened: dict[int, Input] = {}
-    for place in sorted(range(len(files)), key=lambda place: -files[place].size):
-        each = _open_following(files[place], request)
-        if each is None:
-            continue
-        lead = request.precedent = request.precedent or each
-        if not _alike(lead, each):
-            raise InputError(
-                f"{lead.name} holds {lead.layout.words} ({lead.container}), but {each.name} holds {each.layout.words}"
-                f" ({each.container}); give --layout and --sep, or read them separately"
-            )
-        opened[place] = each
-    if not opened:
-        raise InputError(f"{name} {'is empty' if len(files) == 1 else 'has only empty files'}; there are no baskets")
-    return [opened[place] for place in sorted(opened)]
+def _in_words(lead: Plan, opened: list[Input], files: int) -> str:
+    containers = " and ".join(dict.fromkeys(each.plan.container_words for each in opened))
+    return f"{lead.layout.words} ({containers}{f', {files} files' if files > 1 else ''})"
 
 
-def _alike(lead: Input, other: Input) -> bool:
-    """Lines of items have no header that would confirm how they are read, so they must agree exactly."""
-    if lead.separator and other.separator and Lines in (type(lead.layout), type(other.layout)):
-        return (type(lead.layout), lead.separator) == (type(other.layout), other.separator)
-    return lead.layout.name == other.layout.name
-
-
-def _open_following(file: File, request: Request) -> Input | None:
-    try:
-        return _open_file(file, request)
-    except Ambiguous:
-        lead, reading = request.precedent, request.reading
-        if not lead or not lead.separator or len(first_lines(file, reading.encoding)) > FEW_LINES:
-            raise
-        column = lead.layout.columns[0] if isinstance(lead.layout, ListColumn) else None
-        separator = lead.separator if reading.layout else reading.sep
-        reading = replace(reading, layout=lead.layout.name, column=column, sep=separator)
-        return _open_file(file, replace(request, reading=reading))
-
-
-def _open_file(file: File, request: Request) -> Input | None:
-    """Goes by what the file holds, whatever it is called. None if it is empty."""
-    named_parquet = file.suffix in (".parquet", ".pq") and not file.pipe
-    head = b"PAR1\x15" if named_parquet and _ends_as_parquet(file) else file.sniff(512)
-    if not head:
-        return None
-    if re.match(rb"PAR1[\x00-\x08\x15]", head) or (named_parquet and head.startswith(b"PAR1")):
-        from .parquet import open_parquet
-
-        return open_parquet(file, request)
-    if head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
-        return open_ipc(file, request, indexed=head.startswith(b"ARROW1"))
-    for magic, what in _FOREIGN.items():
-        if re.match(magic, head):
-            raise foreign(file, what)
-    if named_parquet or file.suffix in (".arrow", ".arrows", ".feather", ".ipc"):
-        kind = "a Parquet" if named_parquet else "an Arrow IPC"
-        raise InputError(f"{file.name} is not {kind} file, despite its name; if it is text, rename it")
-    return open_text(file, request)
-
-
-def _ends_as_parquet(file: File) -> bool:
-    """Looking at the end spares the first data page a read that belongs to no scan."""
-    with file.open(peek=True, start=max(0, file.size - 4)) as stream:
-        return stream.read(4) == b"PAR1"
+def _unused_columns(reading: Reading, decoder: Decoder) -> list[str]:
+    """A note for each derived column that nothing reads."""
+    used = {expression.flag for _, expression in decoder.query.derived} if decoder.query else set()
+    unused = [name for name, _ in reading.derived if f"--derive {name}" not in used]
+    return [f"Nothing reads the column of --derive {name}; name it in --item, --basket or --where." for name in unused]
 
 
 def _declared_labels(opened: list[Input]) -> Callable[[pa.Array], pa.Array] | None:

@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -66,7 +66,32 @@ class Batch(Rows):
         return column if self.positions is None else column.take(to_arrow(self.positions))
 
 
-def folded(name: str) -> str:
+@dataclass(frozen=True)
+class Extended(Rows):
+    """Other rows, with one column added or replaced."""
+
+    rest: Rows
+    name: str
+    cells: pa.Array
+
+    @classmethod
+    def of(cls, rest: Rows, name: str, cells: pa.Array) -> "Extended":
+        return cls(rest.origin, {}, rest.total, rest, name, cells, positions=rest.positions)
+
+    def only(self, flags: np.ndarray) -> "Extended":
+        return self if flags.all() else self.of(self.rest.only(flags), self.name, self.cells.filter(to_arrow(flags)))
+
+    def locate(self, row: int) -> str:
+        return self.rest.locate(row)
+
+    def column(self, name: str) -> pa.Array:
+        return self._column(name)
+
+    def _column(self, name: str) -> pa.Array:
+        return self.cells if name == self.name else self.rest.column(name)
+
+
+def loosely(name: str) -> str:
     """A column's name without the differences of case and spacing that people do not see as differences."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
@@ -77,10 +102,13 @@ class Header:
 
     origin: str
     schema: pa.Schema
-    peek: Callable[[list[str]], pa.RecordBatch]  # the first rows of at least these columns
+    peek: Callable[[list[str]], Rows]  # the first rows of at least these columns
     partitions: dict[str, str] = field(default_factory=dict)
     index: Sequence[str] = ()  # columns that only number or name the rows
     text: bool = False  # whether the names are a line of text, which might be data
+    written: bool = False  # whether its numbers were written as text, and so are no doubles
+    derived: Sequence[str] = ()  # the columns that --derive made
+    may_be_marks: Callable[[str], bool] = lambda name: True  # false where statistics show more than 0 and 1
 
     @cached_property
     def constants(self) -> dict[str, str]:
@@ -90,23 +118,30 @@ class Header:
     def names(self) -> list[str]:
         return [*self.schema.names, *self.constants]
 
+    @cached_property
+    def _types(self) -> dict[str, pa.DataType | None]:
+        """Each column's type, or None for a name that several have."""
+        times = Counter(self.schema.names)
+        return {each.name: each.type if times[each.name] == 1 else None for each in self.schema}
+
     def type_of(self, name: str) -> pa.DataType:
         if name in self.constants:
             return pa.string()
-        if self.schema.get_field_index(name) < 0:
+        if (kind := self._types[name]) is None:
             remedy = ", or give --no-header if its first line is data" if self.text else ""
             raise InputError(f"{self.origin} has several columns named {name!r}; rename all but one{remedy}")
-        return self.schema.field(name).type
+        return kind
 
     def stored(self, names: Iterable[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if name not in self.constants]
 
     def sample(self, names: Iterable[str]) -> Rows:
-        return Batch.of(self.origin, self.constants, self.peek(self.stored(names)))
+        """The first rows, with at least these columns."""
+        return replace(self.peek(self.stored(names)), constants=self.constants)
 
     def find(self, name: str, flag: str) -> str:
         """The column that the user means."""
-        found = [name] if name in self.names else [each for each in self.names if folded(each) == folded(name)]
+        found = [name] if name in self.names else [each for each in self.names if loosely(each) == loosely(name)]
         if len(found) == 1:
             return found[0]
         close = found or difflib.get_close_matches(name, self.names, 1)

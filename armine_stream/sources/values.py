@@ -1,13 +1,15 @@
-"""Items of any type in their plain form: int64 for integers, binary for binary, and trimmed text for the rest."""
+"""Items of any type in their plain form: int64 for integers, binary for binary, and trimmed NFC text for the rest."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import offsets_of, strings, to_arrow, to_numpy, true_at
+from ..base.arrays import bytes_of, offsets_of, string, strings, to_arrow, to_numpy, true_at
 from ..base.lists import DROPPED
 from ..base.vocabulary import Spans, Vocabulary, keys_of
 from ..errors import InputError
@@ -78,7 +80,7 @@ def cleaned(typed: pa.Array) -> pa.Array:
     text = typed.cast(plain_type(item_type_of(typed.type, "a column")))
     if text.type == pa.string():
         text.validate(full=True)  # Parquet's reader does not check that text is UTF-8
-        text = pc.utf8_trim_whitespace(text)
+        text = _normalized(pc.utf8_trim_whitespace(text), "NFC")
     filled = np.diff(offsets_of(text)) > 0
     return text if filled.all() else text.take(to_arrow(np.arange(len(text), dtype=np.uint32), filled))
 
@@ -89,8 +91,50 @@ def plain(typed: pa.Array) -> pa.Array:
     return values.cast(pa.int64(), safe=False) if pa.types.is_integer(values.type) else values
 
 
+def folded(values: pa.Array) -> pa.Array:
+    """Plain text in lower case and compatibility form, with single spaces.
+
+    >>> folded(strings(["Green  TEA", "ﬁgs"])).to_pylist()
+    ['green tea', 'figs']
+    """
+    words = pc.utf8_split_whitespace(pc.utf8_lower(_normalized(values, "NFKC")))
+    return cleaned(pc.binary_join(words, string(" ")))
+
+
+def _normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """The texts in one of Unicode's normal forms. They mostly are already, which their joined bytes show."""
+    offsets = offsets_of(texts)
+    data = bytes_of(texts)[offsets[0] : offsets[-1]]
+    if data.max(initial=0) < (0xCC if form == "NFC" else 0x80) or unicodedata.is_normalized(
+        form, data.tobytes().decode()
+    ):
+        return texts
+    coded = texts.dictionary_encode()
+    return strings([unicodedata.normalize(form, text) for text in coded.dictionary.to_pylist()]).take(coded.indices)
+
+
+def matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Which texts match a pattern from end to end, in any case."""
+    return true_at(pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True))
+
+
 def restore(plain: pa.Array, item_type: pa.DataType) -> pa.Array:
     return plain.cast(item_type, safe=item_type != pa.uint64())
+
+
+def shown(items: pa.Array) -> list[str]:
+    """Items as text for people. A null is ''."""
+    if items.type == pa.binary():
+        return [(each or b"").decode(errors="backslashreplace") for each in items.to_pylist()]
+    return [each or "" for each in items.cast(pa.string()).to_pylist()]
+
+
+def typed_in(texts: Sequence[str], item_type: pa.DataType, fold_case: bool) -> tuple[str, ...]:
+    """Items or patterns that the user typed, spelled as the input's text is after reading."""
+    if item_type != pa.string():
+        return tuple(texts)
+    spelled = folded(strings(texts)) if fold_case else cleaned(strings(texts))
+    return tuple(text or "" for text in spelled.to_pylist())
 
 
 def parse_items(texts: Sequence[str], item_type: pa.DataType) -> list[pa.Array | None]:
@@ -135,11 +179,11 @@ def encode_spans(spans: Spans, kind: pa.DataType) -> tuple[np.ndarray, pa.Array]
 def recode(codes: np.ndarray, dictionary: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """As `encode`, for positions in a dictionary whose entries may be untrimmed, repeated or no items."""
     values = plain(dictionary)
-    vocabulary, new_codes = Vocabulary(len(values)), np.full(len(values), DROPPED)
-    new_codes[true_at(values.is_valid())] = vocabulary.encode(keys_of(values.drop_null()))
+    vocabulary, new_codes = Vocabulary(len(values)), np.full(len(values) + 1, DROPPED)
+    new_codes[:-1][true_at(values.is_valid())] = vocabulary.encode(keys_of(values.drop_null()))
     if vocabulary.size == len(values):
         return codes, values
-    return new_codes.take(codes), vocabulary.values(values.type)
+    return new_codes.take(codes, mode="clip"), vocabulary.values(values.type)
 
 
 def _encode_integers(numbers: np.ndarray) -> tuple[np.ndarray, pa.Array]:

@@ -16,7 +16,9 @@ from armine_stream.base.order import order_of
 from tests import oracle
 from tests.support import PAPER, SEEDED, basket_lists, budgets, rows, selections, within
 
-short_baskets = basket_lists.map(lambda baskets: [[item for item in basket if item < 6] for basket in baskets])
+short_baskets = basket_lists.map(lambda baskets: [[item for item in basket if item < 6] for basket in baskets]).filter(
+    lambda baskets: len(set(map(len, baskets))) > 1 or max(baskets[0], default=2) > 1  # or they might be one-hot rows
+)
 rule_options = st.fixed_dictionaries(
     {"minconf": st.sampled_from(["0", "0.5", "0.6", "0.75", "1"])},
     optional={

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import armine_stream as arm
@@ -19,7 +19,7 @@ KINDS = [{}, {"closed": True}, {"maximal": True}, {"generators": True}]
 @given(basket_lists, st.integers(1, 6), st.sampled_from(STRATEGIES), budgets)
 def test_all_frequent_itemsets(baskets, mincount, strategy, budget):
     with within(budget):
-        result = arm.mine(baskets, mincount=mincount, strategy=strategy)
+        result = arm.mine(baskets, layout="baskets", mincount=mincount, strategy=strategy)
     assert rows(result) == oracle.itemsets(baskets, mincount)
     assert result.stats["baskets"] == len(baskets)
     assert result.stats["scans"] <= 3
@@ -29,7 +29,7 @@ def test_all_frequent_itemsets(baskets, mincount, strategy, budget):
 @given(basket_lists, st.integers(1, 6), st.sampled_from(STRATEGIES), budgets, selections)
 def test_selections(baskets, mincount, strategy, budget, selection):
     with within(budget):
-        result = arm.mine(baskets, mincount=mincount, strategy=strategy, **selection)
+        result = arm.mine(baskets, layout="baskets", mincount=mincount, strategy=strategy, **selection)
     assert rows(result) == oracle.itemsets(baskets, mincount, **selection)
 
 
@@ -37,7 +37,7 @@ def test_selections(baskets, mincount, strategy, budget, selection):
 @given(basket_lists, st.integers(1, 60), st.integers(1, 4), st.lists(st.integers(0, 9), max_size=2), budgets)
 def test_top_without_a_threshold(baskets, top, minlen, contains, budget):
     with within(budget):
-        result = arm.mine(baskets, top=top, minlen=minlen, contains=contains)
+        result = arm.mine(baskets, layout="baskets", top=top, minlen=minlen, contains=contains)
     assert rows(result) == oracle.itemsets(baskets, top=top, minlen=minlen, contains=contains)
     assert result.stats["scans"] <= 3
 
@@ -78,6 +78,25 @@ def test_strategies_agree_where_frames_are_repacked(kind):
     listed, projected = (arm.mine(baskets, minsup=0.08, strategy=each, **kind) for each in STRATEGIES[1:])
     assert len(listed) > 10_000
     assert projected.to_arrow().equals(listed.to_arrow())
+
+
+@settings(SEEDED, max_examples=SEEDED.max_examples // 3)
+@given(
+    basket_lists, st.integers(1, 3), st.lists(st.sampled_from([1, 1, 2, 31, 63, 64, 65, 128]), min_size=9, max_size=9)
+)
+def test_itemsets_longer_than_a_word_or_several(baskets, mincount, copies):
+    """Each item stands for several that always go together, so the closed sets are brute force's, written out."""
+
+    def written_out(items):
+        return [1000 * (item + 1) + copy for item in items for copy in range(copies[item])]
+
+    long_baskets = list(map(written_out, baskets))
+    for kind in ("closed", "maximal"):
+        wanted = [(written_out(items), count) for items, count in oracle.itemsets(baskets, mincount, **{kind: True})]
+        assert sorted(rows(arm.mine(long_baskets, mincount=mincount, **{kind: True}))) == sorted(wanted)
+    both = oracle.itemsets(baskets, mincount, closed=True, generators=True)
+    wanted = [(written_out(items), count) for items, count in both if len(written_out(items)) == len(items)]
+    assert sorted(rows(arm.mine(long_baskets, mincount=mincount, closed=True, generators=True))) == sorted(wanted)
 
 
 def test_one_long_basket_is_never_expanded():

@@ -7,6 +7,7 @@ import errno
 import io
 import json
 import math
+import multiprocessing
 import os
 import stat
 import subprocess
@@ -22,6 +23,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 
+import armine_stream as arm
 from armine_stream.errors import ArmineError, InputError, ResourceError, UsageError
 from armine_stream.options import Resources
 from armine_stream.results.display import Column, text_table
@@ -276,3 +278,20 @@ repr(result), result.to_arrow(), list(open_saved("out.parquet").batches())
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("items", [8, 17], ids=["in memory", "on disk"])
+def test_forked_workers_read_a_result_at_once(items):
+    result = arm.mine([list(range(items))], mincount=1)
+    wanted = result.to_arrow()
+
+    def read_often():
+        os._exit(not all(pa.Table.from_batches(result.batches()).equals(wanted) for _ in range(20)))
+
+    workers = [multiprocessing.get_context("fork").Process(target=read_often) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(60)
+    assert [worker.exitcode for worker in workers] == [0, 0, 0]

@@ -1,0 +1,150 @@
+"""Arrow record batches from any source, as pieces of about a chunk."""
+
+import itertools
+import json
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...base.arrays import concat, runs, to_numpy, true_at
+from ...runtime.workers import Split
+from ..plan import Dialect, Plan
+from ..rows import Batch, Header, Rows
+from ..shaping.decoding import Decoder
+from ..values import is_list
+from .container import Container, Request
+
+SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 1 << 20
+BYTES_PER_ITEM = 16  # longer values count as several items when batches are sized
+
+Batches = Callable[[], Iterable[pa.RecordBatch]]
+
+
+@dataclass(frozen=True)
+class BatchSplit:
+    origin: str
+    batches: Batches
+    columns: list[str]
+    constants: dict[str, str]
+    decoder: Decoder
+    chunk: int
+    size: int
+    local: bool
+    pinned: bool
+
+    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+        for batch in self.batches():
+            for part in sliced(batch.select(self.columns), self.chunk):
+                yield partial(self.decoder, Batch.of(self.origin, self.constants, part))
+
+
+class BatchContainer(Container):
+    """Batches that come one after another."""
+
+    pinned = False  # whether only the caller's thread may ask for them, as with a cursor of SQLite
+
+    def __init__(
+        self, header: Header, kind: str, batches: Batches, request: Request, size: int = 0, local: bool = True
+    ) -> None:
+        """`local` says that only this process can read them."""
+        self.name, self.kind = header.origin, kind
+        self._header, self._batches, self._chunk = header, batches, request.budget.chunk
+        self._size, self._local = size, local
+
+    def header(self, dialect: Dialect | None) -> Header:
+        return self._header
+
+    def splits(self, plan: Plan, decoder: Decoder) -> list[Split]:
+        header, chunk = self._header, self._chunk * plan.layout.cells_per_item
+        what = self.name, self._batches, header.stored(decoder.columns), header.constants, decoder
+        return [BatchSplit(*what, chunk, self._size, self._local, self.pinned)]
+
+
+def header_of(
+    origin: str, schema: pa.Schema, first: pa.RecordBatch | Callable[[list[str]], Rows], partitions: dict[str, str]
+) -> Header:
+    """The header of typed columns, given their first rows or a function that reads those of some."""
+    described = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
+    index = [name for name in schema.names if name in described]
+    peek = first if callable(first) else lambda names: Batch.of(origin, {}, first)
+    return Header(origin, schema, peek, partitions, index or [n for n in schema.names[:1] if n in ("", "Unnamed: 0")])
+
+
+def first_rows(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """The sample at the start of some batches."""
+    first = _enough(iter(batches)) or [
+        pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names)
+    ]
+    return concat([_without_views(batch.slice(0, SAMPLE_ROWS)) for batch in first]).slice(0, SAMPLE_ROWS)
+
+
+def peeked(batches: Iterable[pa.RecordBatch]) -> tuple[list[pa.RecordBatch], Batches]:
+    """The first batches of a stream that can be read once, and the stream with them put back."""
+    rest = iter(batches)
+    first = _enough(rest)
+    return first, partial(itertools.chain, first, rest)
+
+
+def _enough(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    """The next batches that have rows, until they make a sample or are large."""
+    taken: list[pa.RecordBatch] = []
+    for batch in batches:
+        taken += [batch] if batch.num_rows else []
+        if sum(map(len, taken)) >= SAMPLE_ROWS or sum(each.get_total_buffer_size() for each in taken) > _SAMPLE_BYTES:
+            break
+    return taken
+
+
+def weight_of(batch: pa.RecordBatch) -> int:
+    """About how many items a batch amounts to, if it is no slice of a larger one."""
+    values = sum(len(batch.column(place).values) - batch.num_rows for place in _list_places(batch))
+    return max(values + batch.num_rows * batch.num_columns, batch.get_total_buffer_size() // BYTES_PER_ITEM)
+
+
+def sliced(batch: pa.RecordBatch, items: int) -> Iterator[pa.RecordBatch]:
+    """The batch in slices of about this many items."""
+    if batch.num_rows and weight_of(batch) <= items:
+        yield _without_views(batch)
+        return
+    for start in range(0, batch.num_rows, items):
+        part = batch.slice(start, items)
+        weights = np.full(part.num_rows, max(1, part.num_columns))
+        for column in part.columns:
+            if is_list(column.type):
+                weights += list_lengths(column)
+            elif column.type in (pa.string(), pa.large_string()):
+                weights += to_numpy(pc.binary_length(column)) * true_at(column.is_valid()) // BYTES_PER_ITEM
+        for run in runs(weights, items):
+            yield _without_views(part.slice(run.start, run.stop - run.start))
+
+
+def list_lengths(column: pa.Array) -> np.ndarray:
+    """Of any kind of list, with 0 for a null."""
+    return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
+
+
+def _list_places(batch: pa.RecordBatch) -> list[int]:
+    return [place for place, kind in enumerate(batch.schema.types) if is_list(kind)]
+
+
+def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Few of Arrow's functions take the view types that Polars gives."""
+
+    def ordinary(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(kind.index_type, ordinary(kind.value_type))
+        if is_list(kind) and ordinary(kind.value_type) != kind.value_type:
+            return pa.large_list(ordinary(kind.value_type))
+        return pa.string() if pa.types.is_string_view(kind) else pa.binary() if pa.types.is_binary_view(kind) else kind
+
+    changed = {kind: ordinary(kind) for kind in set(batch.schema.types) if ordinary(kind) != kind}
+    if not changed:
+        return batch
+    columns = [column.cast(changed.get(column.type, column.type)) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)

@@ -1,0 +1,198 @@
+"""Python objects as input: tables, frames, streams, and iterables of baskets."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...base.arrays import batch_of, offsets_from, to_arrow
+from ...errors import InputError, UsageError
+from ...storage.finding import describe
+from ..rows import listed
+from ..values import is_text
+from .batches import BatchContainer, first_rows, header_of, peeked
+from .container import Container, Request
+from .sparse import open_sparse
+
+
+def open_object(data: Any, request: Request) -> Container:
+    """The container for anything that is not a path."""
+    name, chunk = describe(data), request.budget.chunk
+    if hasattr(data, "tocsr"):
+        return open_sparse(data, name, request)
+    table = _as_table(data, name)
+    if table is not None:
+        header = header_of(name, table.schema, first_rows(table.schema, table.to_batches()), {})
+        container = BatchContainer(header, name.removeprefix("the "), table.to_batches, request)
+        container.rows = table.num_rows
+        return container
+    columnar = _table_batches(data, name, chunk)
+    stream = _element_batches(data, name, chunk) if columnar is None else columnar
+    first, batches = peeked(stream)
+    schema = first[0].schema if first else getattr(stream, "schema", pa.schema({"items": pa.list_(pa.null())}))
+    header = header_of(name, schema, first_rows(schema, first), {})
+    container = BatchContainer(header, name.removeprefix("the "), batches, request)
+    container.once, container.pinned = True, columnar is None
+    return container
+
+
+def _as_table(data: Any, name: str) -> pa.Table | None:
+    """The data as an Arrow table, if it is in memory and needs no more than a view or one copy for that."""
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        with _converting(name):
+            return pa.table({str(place + 1): column for place, column in enumerate(np.asarray(data).T)})
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return data if isinstance(data, pa.Table) else pa.Table.from_batches([data])
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return pa.table({"items": data})
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "dtype") and not _from_pandas(data):
+        return pa.table({"items": pa.chunked_array(data)})
+    return None
+
+
+def _from_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return bool(pandas and isinstance(data, pandas.DataFrame | pandas.Series))
+
+
+def _table_batches(data: Any, name: str, chunk: int) -> Iterable[pa.RecordBatch] | None:
+    """None for anything that has no columns."""
+    if isinstance(data, pa.RecordBatch):
+        return [data]
+    if _from_pandas(data):
+        return _frame_batches(data, name, chunk) if data.ndim == 2 else None
+    if hasattr(data, "to_arrow_reader"):  # DuckDB's relations stream only this way
+        return data.to_arrow_reader(chunk // 8 + 1)
+    if hasattr(data, "collect_batches"):  # a lazy Polars frame
+        return _element_batches(iter(data.collect_batches(chunk_size=chunk // 8 + 1)), name, chunk)
+    streams = (
+        hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") and not isinstance(data, pa.ChunkedArray)
+    )
+    return pa.RecordBatchReader.from_stream(data) if streams else None
+
+
+def _element_batches(data: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch]:
+    """The elements are baskets, or else the parts of one table."""
+    if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
+        raise UsageError(
+            f"cannot read baskets from a {type(data).__name__}; give paths, an Arrow table or stream, a data frame, a"
+            " DuckDB relation, or an iterable of baskets or of frames"
+        )
+    elements = iter(data)
+    first = list(itertools.islice(elements, 1))
+    if first and hasattr(first[0], "columns"):
+        return _joined(itertools.chain(first, elements), name, chunk)
+    # Unless they are all there, each basket is copied as it comes, because a generator may fill the same list again.
+    ready = isinstance(data, list | tuple) and set(map(type, data)) <= {list, tuple}
+    return _basket_batches(iter(data) if ready else map(_copied, itertools.chain(first, elements)), name, chunk)
+
+
+def _joined(parts: Iterable[Any], name: str, chunk: int) -> Iterator[pa.RecordBatch]:
+    schema = None
+    for number, part in enumerate(parts, 1):
+        batches = _table_batches(part, name, chunk)
+        if batches is None:
+            raise InputError(f"part {number} of {name} is a {type(part).__name__}; make every part a frame or table")
+        for batch in batches:
+            schema = schema or batch.schema
+            try:
+                yield batch if batch.schema == schema else _retyped(batch, schema)
+            except (pa.ArrowException, KeyError, ValueError) as error:
+                raise InputError(
+                    f"part {number} of {name} differs from the first in its columns or their types; make them alike,"
+                    f" as dtype=str does for pandas.read_csv ({error})"
+                ) from None
+
+
+def _retyped(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Numbers may change their type, as a gap makes floats of them. As text they would have lost their spelling."""
+    if sorted(batch.schema.names) != sorted(schema.names):
+        raise ValueError(f"it has {listed(batch.schema.names)}")
+    columns = [batch[field.name] for field in schema]
+    for field, column in zip(schema, columns, strict=True):
+        if is_text(field.type) != is_text(column.type) and column.null_count < len(column):
+            raise ValueError(f"column {field.name!r} was {field.type}, and is {column.type}")
+    return pa.RecordBatch.from_arrays(
+        [each.cast(field.type) for each, field in zip(columns, schema, strict=True)], schema=schema
+    )
+
+
+@contextmanager
+def _converting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"cannot read {name}; make its items all text or all 64-bit integers ({error})") from None
+
+
+def _frame_batches(frame: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch]:
+    """A slice at a time, since converting a pandas frame copies it."""
+    frame = frame.copy(deep=False)
+    frame.columns = [str(column) for column in frame.columns]
+    for place, kind in enumerate(frame.dtypes):
+        if kind.kind == "O" and _needs_spelling(frame.iloc[:, place]):
+            frame.isetitem(place, frame.iloc[:, place].astype("string"))
+        elif kind.name == "object" and {set, frozenset} & set(map(type, frame.iloc[:, place])):
+            frame.isetitem(place, frame.iloc[:, place].map(_copied))
+    sparse = any(hasattr(kind, "fill_value") for kind in frame.dtypes)
+    index = any(frame.index.names)  # a named index may be the basket's key
+    step = max(1, min(chunk // 8, 8 * chunk // max(1, frame.shape[1])))
+    with _converting(name):
+        schema = None if sparse else pa.Schema.from_pandas(frame, preserve_index=index)
+        for start in range(0, len(frame), step):
+            part = frame.iloc[start : start + step]
+            if sparse:
+                part = part.apply(np.asarray)
+            yield from pa.Table.from_pandas(part, schema, preserve_index=index, nthreads=1).to_batches()
+
+
+def _needs_spelling(column: Any) -> bool:
+    """Whether it holds bins, or numbers among text as from a spreadsheet. No Arrow type would make items of those."""
+    types = sys.modules["pandas"].api.types
+    values = column.cat.categories if column.dtype.name == "category" else column
+    kind = types.infer_dtype(values, skipna=True)
+    return kind == "interval" or (kind in ("mixed", "mixed-integer") and all(map(types.is_scalar, values)))
+
+
+def _basket_batches(baskets: Iterator[Any], name: str, chunk: int) -> Iterator[pa.RecordBatch]:
+    """Batches of one type. Those before the first item wait for it, since it tells that type."""
+    kind, waiting, step = pa.null(), [], 1
+    while some := list(itertools.islice(baskets, step)):
+        with _converting(name):
+            lists = pa.array(some, from_pandas=True) if any(some) else _without_items(some)
+        step = max(1, min(8 * step, chunk * len(some) // (len(lists.values) + len(some))))
+        if lists.values.null_count == len(lists.values):
+            lists = _without_items(some)
+        elif pa.types.is_null(kind):
+            kind = lists.type.value_type
+        elif lists.type.value_type != kind:
+            raise InputError(f"{name} has items of type {kind} and of type {lists.type.value_type}; make them one type")
+        waiting.append(lists)
+        if not pa.types.is_null(kind):
+            yield batch_of(items=pa.concat_arrays([each.cast(pa.list_(kind)) for each in waiting]))
+            waiting = []
+    yield from (batch_of(items=lists) for lists in waiting)
+
+
+def _copied(basket: Any) -> list[Any] | None:
+    if isinstance(basket, list | tuple | set) or (
+        isinstance(basket, Iterable)
+        and not isinstance(basket, str | bytes | Mapping)
+        and not hasattr(basket, "columns")
+    ):
+        return list(basket)
+    if basket is None or (isinstance(basket, float) and basket != basket):  # pandas marks a missing list with NaN
+        return None
+    raise InputError(
+        f"a basket must be a list, tuple or set of items, not a {type(basket).__name__}; for files give a path or a"
+        " list of paths, and for records make a table or data frame"
+    )
+
+
+def _without_items(baskets: list[Any]) -> pa.Array:
+    offsets = to_arrow(offsets_from(np.zeros(len(baskets), np.int32), np.int32))
+    return pa.ListArray.from_arrays(offsets, pa.nulls(0), mask=to_arrow(np.array([each is None for each in baskets])))

@@ -1,0 +1,211 @@
+"""Long tables, in any row order, as a spool of baskets: rows go to hash partitions by key, and each is grouped."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...base.arrays import batch_of, concat, rebatch, runs, string, to_arrow
+from ...base.lists import DROPPED, Lists, group
+from ...base.vocabulary import Vocabulary, distinct_pairs, keys_of, partition_of
+from ...runtime.activity import Activity
+from ...runtime.budget import LONGEST_BASKET, Budget
+from ...runtime.counter import SpillingCounter, by_value, merged
+from ...runtime.job import Job
+from ...runtime.tables import MOST_PARTITIONS, Folder, Parts, by_partition, partitions_for, size_of
+from ...runtime.workdir import Outcome
+from ...runtime.workers import Split
+from ..chunk import Chunk
+from ..spool import write_spool
+from ..values import encode, plain_type, restore
+from .decoding import Shaper
+
+_LABEL_PARTITIONS = 8
+
+
+class LongTable(NamedTuple):
+    """The rows of all the inputs."""
+
+    splits: Sequence[Split]  # `Placed` ones, whose pieces are a `Long` layout's entries
+    key_types: dict[str, pa.DataType]
+    rows: int  # in the inputs that know their number
+    text_bytes: int  # in the others
+    piped: bool  # whether the size of some is unknown
+
+
+def regroup(job: Job, table: LongTable, shaper: Shaper, keyed: bool, verify: Callable[[], None]) -> Outcome:
+    """The table `spool`, and `labels` if they are asked for."""
+    fields = {f"key{place}": _carried(kind) for place, kind in enumerate(table.key_types.values())}
+    schema = pa.schema({**fields, "item": _carried(shaper.item_type)})
+    row_bytes = sum(kind.byte_width if pa.types.is_integer(kind) else 14 for kind in schema.types)
+    size = table.rows * row_bytes + 2 * table.text_bytes
+    least = MOST_PARTITIONS // 8 if table.piped else min(job.workers.count, 1 + size // job.budget.block)
+    partitions = partitions_for(size * 9 // 8, job.budget.partition, least)
+    rows = job.read("Reading", table.splits, _unchanged, _scatter, job.folder, schema, partitions, job.budget)
+    verify()
+    first = _first_row(job.scratch, rows["first"])
+    home = None if first is None else int(_partition(first, partitions, 0)[0])
+    tasks = [
+        (job.folder, parts, shaper, table.key_types if keyed else None, job.budget, first if key == home else None)
+        for key, parts in by_partition(rows["long"]).items()
+    ]
+    # No partition is a step of its own, because a rerun would scatter the rows anew, and perhaps otherwise.
+    with job.reading("Grouping", size_of(rows["long"])) as skipped:
+        spools = [outcome for _, outcome in job.workers.run(_gather, tasks)]
+    job.scratch.remove([*rows["long"], *rows["first"]])
+    return Outcome.sum([*spools, Outcome({"labels": rows["labels"]}, rows.totals), Outcome(totals=skipped)])
+
+
+def _first_row(folder: Folder, firsts: Parts) -> pa.RecordBatch | None:
+    """The earliest of the rows that each task met first, if there are any."""
+    if not firsts:
+        return None
+    rows = folder.load(firsts).sort_by([("split", "ascending"), ("piece", "ascending")])
+    return rows.drop_columns(["split", "piece"]).slice(0, 1)
+
+
+def commonest_labels(folder: Folder, parts: Parts, budget: Budget, items: pa.Array) -> pa.Array:
+    """The name that each of these plain values has most often; of names that tie, the least."""
+    wanted, best = _as_bytes(items), batch_of(item=pa.nulls(0, pa.binary()), name=pa.nulls(0, pa.binary()))
+    best = best.append_column("count", pa.nulls(0, pa.int64()))
+    for partition in by_partition(parts).values():
+        for pairs, counts in merged(folder, partition, budget):
+            halves = pc.split_pattern(pairs, "\0", max_splits=1).flatten()
+            name, item = (halves.take(to_arrow(np.arange(half, len(halves), 2))) for half in (0, 1))
+            found = batch_of(item=item, name=name, count=counts).filter(pc.is_in(item, wanted))
+            best = concat([best, found]).sort_by([("count", "descending"), ("name", "ascending")])
+            best = best.take(pc.index_in(pc.unique(best["item"]), best["item"]))
+    return best["name"].take(pc.index_in(wanted, best["item"])).cast(pa.string())
+
+
+def _carried(kind: pa.DataType) -> pa.DataType:
+    return kind if pa.types.is_integer(kind) else plain_type(kind)
+
+
+def _unchanged(piece: Any) -> Any:
+    return piece
+
+
+def _scatter(
+    feed: Iterable[tuple[tuple[int, int], pa.RecordBatch]],
+    folder: Folder,
+    schema: pa.Schema,
+    partitions: int,
+    budget: Budget,
+) -> Outcome:
+    writer = Folder(folder.path).writer("long")
+    labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.table // 3, budget.block)
+    first: dict[tuple[int, int], pa.RecordBatch] = {}  # the earliest row so far, by its piece's place
+
+    def entries() -> Iterator[pa.RecordBatch]:
+        for place, batch in feed:
+            if "label" in batch.schema.names:
+                labels.add(*_count_labels(batch))
+            batch = batch.select(schema.names).cast(schema)
+            if batch.num_rows and all(place < other for other in first):
+                first.clear()
+                first[place] = batch.take(to_arrow(np.zeros(1, np.int64)))
+            yield batch
+
+    for batch in rebatch(entries(), budget.block):
+        writer.scatter(batch, _partition(batch, partitions, 0))
+    placed = [
+        row.append_column("split", to_arrow(np.array([split]))).append_column("piece", to_arrow(np.array([piece])))
+        for (split, piece), row in first.items()
+    ]
+    firsts = Folder(folder.path).write("first", placed)
+    return Outcome({"long": writer.close(), "labels": labels.close(), "first": firsts})
+
+
+def _count_labels(batch: pa.RecordBatch) -> tuple[pa.Array, np.ndarray]:
+    """Each distinct pair as its name, a NUL and its item, with the number of its rows."""
+    (items, item_values), (names, name_values) = encode(batch["item"]), encode(batch["label"].cast(pa.string()))
+    both = (items != DROPPED) & (names != DROPPED)
+    codes, items, names = distinct_pairs(items[both], names[both])
+    name_values = _as_bytes(pc.replace_substring(name_values, "\0", " "))
+    halves = name_values.take(to_arrow(names)), _as_bytes(item_values).take(to_arrow(items))
+    return pc.binary_join_element_wise(*halves, string("\0").cast(pa.binary())), np.bincount(codes)
+
+
+def _as_bytes(values: pa.Array) -> pa.Array:
+    return (values.cast(pa.string()) if pa.types.is_integer(values.type) else values).cast(pa.binary())
+
+
+def _partition(batch: pa.RecordBatch, partitions: int, salt: int) -> np.ndarray:
+    keys = batch.columns[:-1]
+    first, *rest = (partition_of(keys_of(key), partitions, salt + (place << 16)) for place, key in enumerate(keys))
+    return sum(rest, first) % np.uint32(partitions) if rest else first
+
+
+def _gather(
+    folder: Folder,
+    parts: Parts,
+    shaper: Shaper,
+    key_types: dict[str, pa.DataType] | None,
+    budget: Budget,
+    first: pa.RecordBatch | None,
+) -> Outcome:
+    """Spools the baskets of one partition. If the table's `first` row is among them, its basket is noted."""
+
+    def chunks() -> Iterator[Chunk]:
+        # The rest of a basket that is already too long, even without its excluded and missing items, is not needed.
+        most = min(shaper.max_basket or LONGEST_BASKET, LONGEST_BASKET) + len(shaper.excluded) + 2
+        for piece in folder.fitting(parts, budget.partition, _partition):
+            if size_of(piece) <= budget.partition:
+                batch = folder.load(piece)
+            else:
+                blocks = rebatch(folder.read(piece), budget.block)
+                batch = next(blocks)
+                for block in blocks:
+                    batch = _thinned(concat([batch, block]), most)
+            if first is not None:
+                _note_basket(batch, first, shaper)
+            yield from map(shaper, _baskets(batch, key_types, budget.chunk))
+
+    return write_spool(chunks(), folder)
+
+
+def _note_basket(batch: pa.RecordBatch, row: pa.RecordBatch, shaper: Shaper) -> None:
+    """Notes the basket with the key of one row, if the batch has it and it is not skipped."""
+    for key in row.schema.names[:-1]:
+        batch = batch.filter(pc.equal(batch[key], row[key][0]))
+    codes, values = encode(batch["item"])
+    with Activity().current():  # what it skips is counted with the other baskets
+        chunk = shaper(Chunk(Lists(np.array([0, len(codes)], np.uint32), codes), values))
+    if batch.num_rows and chunk.baskets.rows:
+        shaper.note_first(chunk, (0, 0))
+
+
+def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
+    """The number of each row's basket, and the number of baskets."""
+    first, *rest = (Vocabulary().encode(keys_of(key)) for key in batch.columns[:-1])
+    for codes in rest:
+        first = distinct_pairs(first, codes)[0]
+    return first, int(first.max()) + 1
+
+
+def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, chunk: int) -> Iterator[Chunk]:
+    rows = group(*_key_codes(batch))
+    for run in runs(rows.lengths, chunk):
+        some = rows.slice(run)
+        codes, values = encode(batch["item"].take(to_arrow(some.codes)))
+        keys = None
+        if key_types:
+            firsts = batch.take(to_arrow(some.column(0)))
+            columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
+            keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
+        yield Chunk(Lists(some.offsets, codes), values, keys)
+
+
+def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
+    """The distinct rows, but no more than `most` for any key."""
+    baskets, count = _key_codes(batch)
+    pairs, baskets, _ = distinct_pairs(baskets, encode(batch["item"])[0])
+    example = np.empty(len(baskets), np.uint32)
+    example[pairs] = np.arange(len(pairs), dtype=np.uint32)
+    grouped = group(baskets, count)
+    starts = grouped.offsets[:-1]
+    kept = grouped.spans(starts, starts + np.minimum(grouped.lengths, np.uint32(most)))
+    return batch.take(to_arrow(example[kept.codes]))
