@@ -46,10 +46,9 @@ def command_words(given: Mapping[str, Any]) -> list[str]:
 @dataclass
 class _Options:
     @classmethod
-    def take(cls, given: dict[str, Any]) -> Self:
-        """Build from, and remove, this group's entries of a keyword dictionary. None means the default."""
-        taken = {field.name: given.pop(field.name, None) for field in fields(cls)}
-        return cls(**{name: value for name, value in taken.items() if value is not None})
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """This group's options among those given, checked. None means the default."""
+        return cls(**{each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None})
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

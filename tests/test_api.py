@@ -1,12 +1,17 @@
 """The library as a user meets it: results passed on, items named as Python values, and what a run says of itself."""
 
 import datetime
+import inspect
 import shlex
+import typing
 
 import pyarrow as pa
 import pytest
 
 import armine_stream as arm
+from armine_stream import api, options
+from armine_stream.cli.commands import commands
+from armine_stream.cli.flags import Flag
 from armine_stream.results.preview import facts
 
 BASKETS = [["a", "b"], ["a", "b", "c"], ["a"]]
@@ -69,3 +74,30 @@ def test_a_pattern_meant_for_labels_is_explained():
 def test_a_result_as_a_pandas_frame():
     frame = arm.mine([["tea", "milk"], ["tea"]], mincount=2).to_pandas()
     assert (frame["items"].map(list).tolist(), frame["count"].tolist()) == ([["tea"]], [2])
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_a_function_has_the_options_of_its_command(name):
+    function = getattr(arm, name)
+    keywords = {
+        each.name: each for each in inspect.signature(function).parameters.values() if each.kind == each.KEYWORD_ONLY
+    }
+    flags = {
+        each.name for each in commands.commands[name].params if isinstance(each, Flag) and each.section != "Output"
+    }
+    assert set(keywords) == flags | {"filesystem", "progress"}
+    assert set(keywords) < set(typing.get_type_hints(function))
+    assert all(f"\n        {keyword}: " in function.__doc__ for keyword in keywords)
+    defaults = {keyword: each.default for keyword, each in keywords.items() if (name, keyword) != ("recommend", "top")}
+    for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
+        assert group.of(defaults) == group()
+
+
+def test_the_types_name_the_choices():
+    assert (typing.get_args(api.Layout), typing.get_args(api.Strategy)) == (options.LAYOUTS, options.STRATEGIES)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("minsupp", "minsup"), ("min_support", "minsup"), ("max_len", "maxlen")])
+def test_a_mistyped_keyword_suggests_the_right_one(typed, meant):
+    with pytest.raises(TypeError, match=f"'{typed}'; did you mean '{meant}'"):
+        arm.mine(BASKETS, **{typed: 1})

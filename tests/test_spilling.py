@@ -13,12 +13,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import armine_stream as arm
+from armine_stream.base.keys import words_of
 from armine_stream.mining import bitmaps
 from armine_stream.options import Resources
 from armine_stream.runtime.budget import LONGEST_BASKET, LONGEST_LINE, MIB, Budget
 from armine_stream.runtime.counter import SpillingCounter, by_value, merged
 from armine_stream.runtime.job import start
-from armine_stream.runtime.sorting import number_at, sorted_records, words_of, write_records
+from armine_stream.runtime.sorting import number_at, sorted_records, write_records
 from armine_stream.runtime.tables import Folder, by_partition
 from tests import oracle
 from tests.support import PAPER, random_baskets, rows, within

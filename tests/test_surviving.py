@@ -113,7 +113,18 @@ def alter(path):
 @pytest.mark.parametrize("strategy", ["candidates", "projection"])
 def test_damage_to_any_table_is_noticed_and_redone(strategy, damage):
     mine(strategy=strategy)
-    redone = {"C1": 3, "items": 0, "L1": 2, "C2": 2, "L2": 0, "plan": 1, "Ck": 1, "counts": 1, "head": 1, "itemsets": 0}
+    redone = {
+        "C1": 3,
+        "items": 0,
+        "L1": 2,
+        "C2": 2,
+        "L2": 0,
+        "assignment": 1,
+        "Ck": 1,
+        "counts": 1,
+        "head": 1,
+        "itemsets": 0,
+    }
     for table in {path.name.partition(".")[0] for path in table_files("work")}:
         damage(damaged := max(table_files("work", table), key=os.path.getmtime))
         assert scans_to_finish(strategy=strategy) == redone[table], table
@@ -139,7 +150,7 @@ def test_partitions_of_a_scan_that_is_cut_anew_are_not_mixed_with_the_old(lost):
     else:
         lines = MANIFEST.read_bytes().splitlines(keepends=True)
         MANIFEST.write_bytes(b"".join(line for line in lines if b'"scan 2' not in line))
-    with mock.patch("armine_stream.mining.miner.partitions_for", return_value=7):
+    with mock.patch("armine_stream.mining.count_pairs.partitions_for", return_value=7):
         assert scans_to_finish() == 2
 
 

@@ -14,10 +14,15 @@ import pyarrow as pa
 
 from armine_stream.base.arrays import to_numpy
 from armine_stream.base.lists import Lists
-from armine_stream.mining.candidates import Tree, TreeCounter, counted_trees
-from armine_stream.mining.items import Items, frequent_items, keep_frequent, scan, scan_items
-from armine_stream.mining.pairs import count_pairs, split_pairs
+from armine_stream.mining import count_pairs
+from armine_stream.mining.count_items import frequent_items, scan_items
+from armine_stream.mining.pair_counter import split_pairs
+from armine_stream.mining.ranking import Items
+from armine_stream.mining.scanning import scan
+from armine_stream.mining.trees.counting import TreeCounter
+from armine_stream.mining.trees.tree import Tree, counted_trees
 from armine_stream.options import Reading, Resources
+from armine_stream.runtime.counter import keep_frequent
 from armine_stream.runtime.job import Job, start
 from armine_stream.runtime.tables import Parts, by_partition
 from armine_stream.runtime.workdir import Outcome
@@ -63,7 +68,8 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
 
 def frequent_pairs(job: Job, source: Source, items: Items, min_count: int) -> Level:
     """Every pair is a candidate, so good implementations count them in a triangle, as AR-mine's scan 2 does."""
-    counted = scan(job, source, 2, "pairs", count_pairs, job.folder, job.budget, items, 2 * job.workers.count, [])
+    arguments = job.folder, job.budget, items, 2 * job.workers.count, []
+    counted = scan(job, source, 2, "pairs", count_pairs.count_chunks, *arguments)
     tasks = {
         key: (job.folder, job.budget, parts, "L2", min_count) for key, parts in by_partition(counted["C2"]).items()
     }

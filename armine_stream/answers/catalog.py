@@ -12,7 +12,7 @@ from ..base.arrays import batch_of, offsets_of, to_arrow, to_numpy
 from ..base.lists import DROPPED, Lists
 from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import InputError, ResourceError
-from ..mining.items import Items, affordable, rank
+from ..mining.ranking import Items, bytes_for, rank
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
 from ..runtime.job import Job
@@ -57,12 +57,13 @@ class Catalog:
                     new = np.flatnonzero(codes >= known)
                     firsts = new[np.unique(codes[new], return_index=True)[1]]
                     self._labels.append(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts)))
-            if not affordable(job.budget, self._seen.size, self._seen.nbytes // 3):
+            if bytes_for(self._seen.size, self._seen.nbytes // 3) > job.budget.most_item_bytes:
                 raise ResourceError(
                     "the saved result has more distinct items than the cap has room for; raise --memory"
                 )
         self.items: Items | None = None
         if self._seen.size:
+            job.budget = job.budget.holding(items=bytes_for(self._seen.size, self._seen.nbytes // 3))
             table = batch_of(value=self._seen.values(plain_type(compared)), count=counts)
             self.items = Items(job.scratch, rank(job.scratch, table)["L1"], compared)
 

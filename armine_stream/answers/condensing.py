@@ -8,32 +8,34 @@ import pyarrow as pa
 
 from ..base.arrays import to_arrow, to_numpy
 from ..base.lists import DROPPED, Lists
-from ..mining.store import HEADER, Goal, chosen, counts_of
-from ..options import Selection
+from ..mining.planning import Goal, Kind, Shape
+from ..mining.store import HEADER, counts_of
 from ..runtime.job import Job
 from ..runtime.sorting import records_in, write_records
 from ..runtime.tables import Parts
-from .lookup import Lookup, Shard, all_positions, itemsets_in, kept_side, splits_of, take_one_more, whole_side
+from .divisions import all_positions, divisions_of, kept_side, take_one_more, whole_side
+from .lookup import Lookup, Shard, itemsets_in
 
 
-def condensed(job: Job, store: Parts, lookup: Lookup, selection: Selection, baskets: int) -> Parts:
-    """The store must hold every frequent itemset. For generators alone, every generator will do.
+def condensed(job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], baskets: int) -> Parts:
+    """The store's itemsets that are of all these kinds.
 
-    So will every closed itemset, to find the generators among those: they are the ones whose subsets are closed too.
+    It must hold every frequent itemset. For generators alone, every generator will do; and so will every closed
+    itemset, to find the generators among those: they are the ones whose subsets are closed too.
     """
 
     def shorter() -> Iterator[pa.RecordBatch]:
         for itemsets, counts in itemsets_in(job, store):
             follow = np.where(itemsets.lengths > 1, all_positions(itemsets), np.uint64(0))
-            yield from take_one_more(splits_of(itemsets, counts, np.zeros_like(follow), follow), job.budget.chunk)
+            yield from take_one_more(divisions_of(itemsets, counts, np.zeros_like(follow), follow), job.budget.chunk)
 
-    def not_generators(splits: pa.RecordBatch, subset_counts: np.ndarray) -> pa.RecordBatch:
-        return splits.filter(to_arrow(subset_counts <= to_numpy(splits["count"])))
+    def not_generators(divisions: pa.RecordBatch, subset_counts: np.ndarray) -> pa.RecordBatch:
+        return divisions.filter(to_arrow(subset_counts <= to_numpy(divisions["count"])))
 
     result = store
-    if selection.closed or selection.maximal:
-        result = write_records(job, "condensed", _unmet(job, lookup, shorter(), kept_side, not selection.maximal))
-    if selection.generators:
+    if any(kind.judged_by_supersets for kind in kinds):
+        result = write_records(job, "condensed", _unmet(job, lookup, shorter(), kept_side, Kind.MAXIMAL not in kinds))
+    if Kind.GENERATORS in kinds:
         failed = job.scratch.write("condensed", lookup.answer(shorter(), kept_side, not_generators))
         remaining = lookup if result is store else Lookup(job, result)
         survivors = _unmet(job, remaining, job.scratch.read(failed), whole_side, False)
@@ -62,8 +64,8 @@ def _unmet(
 
 def filtered(job: Job, store: Parts, goal: Goal, required: np.ndarray) -> Parts:
     """Only the itemsets of the goal's lengths that hold all the `required` codes."""
-    if goal.minlen == 1 and goal.maxlen == Goal.maxlen and not len(required):
+    if goal.shape == Shape() and not len(required):
         return store
     blocks = map(records_in, job.scratch.read(store))
-    kept = (records.take(np.flatnonzero(chosen(records.tails(HEADER), goal, required))) for records in blocks)
+    kept = (records.take(np.flatnonzero(goal.admits(records.tails(HEADER), required))) for records in blocks)
     return write_records(job, "chosen", kept)

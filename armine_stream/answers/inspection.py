@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
-from ..mining.items import baskets_by_length, scan_items
+from ..mining.count_items import baskets_by_length, scan_items
 from ..mining.twins import twins_note
 from ..options import Threshold
 from ..results.display import counted, shell_line

@@ -12,9 +12,10 @@ import pyarrow as pa
 from ..base.arrays import batch_of, to_numpy
 from ..base.bits import ONE, lowest_bit, signed
 from ..base.jit import inline, kernel
+from ..base.keys import sortable_floats
 from ..base.lists import Lists
 from ..base.views import list_at
-from .lookup import whole_side
+from .divisions import whole_side
 from .measures import measure
 from .rendering import RULE_COUNTS
 
@@ -25,11 +26,12 @@ class RuleOrder:
     sort: str | None
 
     def records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
-        """From splits with the count of their kept side in `left`, and the counts of their taken sides."""
+        """The record of each rule: a division with its kept side's count in `left`, and its taken side's in `right`."""
         itemsets, both, left = whole_side(rules), to_numpy(rules["count"]), to_numpy(rules["left"])
         keys = both.view(np.uint64)
         if self._key_words and self.sort != "count":
-            keys = _sortable(measure(str(self.sort), both, left, right, self.baskets))
+            values = measure(str(self.sort), both, left, right, self.baskets)
+            keys = sortable_floats(to_numpy(values)) * to_numpy(values.is_valid())  # null is the least
             keys = ~keys if self.sort == "p_value" else keys  # the one measure of which less is better
         records = Lists.blank(itemsets.lengths + np.uint32(self._count_at + 3 * self._count_words + 2))
         shape = (self._key_words, self._digit_bits, self._count_at, self._count_words)
@@ -37,6 +39,7 @@ class RuleOrder:
         return records
 
     def rules(self, records: Lists) -> pa.RecordBatch:
+        """The rules that these records stand for, as codes and counts."""
         antecedents, consequents = (
             Lists(np.zeros_like(records.offsets), np.empty_like(records.codes)) for _ in range(2)
         )
@@ -58,18 +61,12 @@ class RuleOrder:
 
     @property
     def _count_at(self) -> int:
-        """Two unequal values of both / (left * right) differ by at least baskets ** -4, which sets the digits."""
+        """The count's place, after enough digits: unequal values of both / (left * right) differ by baskets ** -4."""
         return self._key_words + -(-4 * max(1, self.baskets.bit_length()) // self._digit_bits)
 
     @property
     def _count_words(self) -> int:
         return 1 + (self.baskets >> 32 > 0)
-
-
-def _sortable(values: pa.Array) -> np.ndarray:
-    """Floats as unsigned integers in the same order, with null the least."""
-    bits = (to_numpy(values) + 0.0).view(np.uint64)
-    return np.where(bits >> 63, ~bits, bits | np.uint64(1 << 63)) * to_numpy(values.is_valid())
 
 
 @inline
@@ -89,9 +86,10 @@ def _get_inverted(record: np.ndarray, place: int, words: int) -> int:
 
 @kernel
 def _pack(itemsets: Lists, taken: np.ndarray, keys: np.ndarray, counts: tuple, shape: tuple, records: Lists) -> None:
-    """The digits are those of both / left / right, by two long divisions in step. They order lifts exactly.
+    """Writes each rule's record.
 
-    The quotient is at most 1, so its whole part fits in the first digit's spare bit.
+    The digits are those of both / left / right, by two long divisions in step, and order lifts exactly. The quotient
+    is at most 1, so its whole part fits in the first digit's spare bit.
     """
     key_words, digit_bits, count_at, count_words = shape
     for row in range(len(taken)):

@@ -7,18 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import rebatch, to_numpy
-from ..base.bits import signed
-from ..base.jit import kernel
 from ..base.lists import take
 from ..base.vocabulary import Spans, Vocabulary
+from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.tables import by_partition
-from .lookup import kept_side, taken_side
+from .divisions import kept_side, taken_side
+from .ratios import reaches
 from .trie import Trie
 
 
 def unredundant(job: Job, confident: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Partitions the rules by the length of their antecedent, and so meets simpler rules first.
+    """The rules that no simpler one matches. They are partitioned by their antecedents' length, to meet those first.
 
     Whatever a dropped rule would drop, the rule that dropped it drops too, so only survivors are remembered. When they
     fill memory, the rules that they leave standing wait on disk for another round.
@@ -34,7 +34,7 @@ def unredundant(job: Job, confident: Iterable[pa.RecordBatch]) -> Iterator[pa.Re
             # Rules of one length cannot drop each other, so threads take several batches between two additions.
             while at_once := list(itertools.islice(batches, 2 * job.threads.count)):
                 for standing in list(job.threads.map(survivors.standing, at_once)):
-                    if survivors.nbytes > job.budget.pooled // 8:
+                    if survivors.nbytes > job.budget.of(Share.SURVIVORS) // 2:
                         waiting.append(standing, length)
                     else:
                         survivors.add(standing)
@@ -44,6 +44,8 @@ def unredundant(job: Job, confident: Iterable[pa.RecordBatch]) -> Iterator[pa.Re
 
 
 class _Survivors:
+    """The rules that have been kept so far, in a trie of antecedents for each consequent."""
+
     def __init__(self) -> None:
         self._consequents, self._antecedents = Vocabulary(), Trie()
         self._counts = np.zeros((2, 0), np.int64)  # by node: of the rule and of its antecedent; 0 where there is none
@@ -59,24 +61,15 @@ class _Survivors:
         self._counts[:, nodes] = to_numpy(rules["count"]), to_numpy(rules["left"])
 
     def standing(self, rules: pa.RecordBatch) -> pa.RecordBatch:
+        """The rules that are more confident than every survivor inside them."""
         roots = self._consequents.find(Spans.of_lists(taken_side(rules)))
         known = np.flatnonzero(roots < self._consequents.size)
         both, left = to_numpy(rules["count"])[known], to_numpy(rules["left"])[known]
         matched = np.zeros(len(known), bool)
         for rows, nodes in self._antecedents.inside(roots[known], kept_side(rules).take(known)):
-            _mark_matched(rows, nodes, both, left, self._counts, matched)
+            are_rules = np.flatnonzero(self._counts[0].take(nodes))
+            rows, (simpler_both, simpler_left) = rows.take(are_rules), self._counts.take(nodes.take(are_rules), axis=1)
+            matched[rows[reaches([simpler_both, left.take(rows)], [simpler_left, both.take(rows)])]] = True
         wanted = np.ones(rules.num_rows, bool)
         wanted[known[matched]] = False
         return take(rules, np.flatnonzero(wanted))
-
-
-@kernel
-def _mark_matched(
-    rows: np.ndarray, nodes: np.ndarray, both: np.ndarray, left: np.ndarray, simpler: np.ndarray, matched: np.ndarray
-) -> None:
-    """Compares confidences exactly: where the cross products are close, their difference survives wrapping round."""
-    for pair in range(len(rows)):
-        row, simple_both, simple_left = rows[pair], simpler[0, nodes[pair]], simpler[1, nodes[pair]]
-        rough = float(simple_both) * left[row] - float(both[row]) * simple_left
-        exact = signed(np.uint64(simple_both) * np.uint64(left[row]) - np.uint64(both[row]) * np.uint64(simple_left))
-        matched[row] |= (simple_both > 0) & (exact >= 0 if abs(rough) < 2.0**62 else rough > 0)

@@ -1,20 +1,22 @@
 """`recommend`: for each basket, the first items in the rules' order that a rule offers and the basket lacks."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import concat, rebatch, runs, to_arrow, to_numpy
+from ..base.arrays import batch_of, concat, rebatch, to_arrow, to_numpy
 from ..base.jit import kernel
+from ..base.keys import sort_keys
 from ..base.lists import Lists, group
 from ..base.views import list_at
 from ..base.vocabulary import distinct_pairs
 from ..results.saved import Saved
-from ..runtime.budget import MIB
+from ..runtime.budget import Share
 from ..runtime.job import Job
+from ..runtime.sorting import sorted_batches
 from ..sources.chunk import Chunk, Source
 from .catalog import Catalog
 from .trie import Trie
@@ -93,13 +95,13 @@ class Recommender:
 
     @property
     def schema(self) -> pa.Schema:
-        """Final once the rows have been read."""
+        """The columns of the recommendations. The key's type is known once the rows have been read."""
         rules = self._saved.schema
         offered = [(name, rules.field(side).type.value_type) for name, side in _OFFERED if side in rules.names]
         return pa.schema([("basket", self._key_type), ("rank", pa.int64()), *offered, *rules])
 
     def rows(self) -> Iterator[pa.RecordBatch]:
-        """In the order of the source's baskets; `basket` is a key, or a row number from 1."""
+        """The recommendations in the order of `basket`, which is a key, or a row number from 1."""
         blocks = self._blocks()
         while blocks_at_once := list(itertools.islice(blocks, _BLOCKS_AT_ONCE)):
             for segment in self._held or self._segments():
@@ -108,62 +110,50 @@ class Recommender:
             yield from map(_Block.rows, blocks_at_once)
 
     def _blocks(self) -> Iterator[_Block]:
-        """Few enough baskets at a time that the recommendations of several blocks fit in a quarter of the memory."""
-        rows_before, items = 0, self.catalog.items
-        most = max(1, self._job.budget.pooled // 4 // _BLOCKS_AT_ONCE // _ROW_BYTES // max(1, self._top))
-        pieces = (piece for split in self._source.splits for piece in split.pieces())
+        """The baskets in order, few enough at a time that the recommendations of several blocks fit in memory."""
+        room = self._job.budget.of(Share.RECOMMENDATIONS) // _BLOCKS_AT_ONCE
+        most, batches = max(1, room // _ROW_BYTES // max(1, self._top)), self._ranked()
+        if not self._source.numbered:  # a long table's baskets come in the order of their hash partitions
+            unordered = self._job.scratch.write("baskets", batches)
+            batches = sorted_batches(self._job, unordered, lambda batch: sort_keys(batch["key"]))
+        for batch in batches:
+            for start in range(0, batch.num_rows, most):
+                some = batch.slice(start, most)
+                free = np.full((some.num_rows, self._top, 2), [_NONE, len(self.catalog.items or ())])
+                yield _Block(Lists.from_arrow(some["basket"]), some["key"], free, [])
+
+    def _ranked(self) -> Iterator[pa.RecordBatch]:
+        """The source's baskets as ascending ranks, each with its key or its row's number. It also counts them."""
+        rows_before, source = 0, self._source
+        pieces = (piece for split in source.splits for piece in split.pieces())
         for chunk in self._job.threads.map(self._decode, pieces):
-            keys: pa.Array = (
-                to_arrow(to_numpy(chunk.keys).astype(np.int64) + rows_before + 1)
-                if self._source.numbered
-                else chunk.keys
-            )
+            keys = to_arrow(to_numpy(chunk.keys).astype(np.int64) + rows_before + 1) if source.numbered else chunk.keys
+            assert keys is not None
             rows_before, self.baskets, self._key_type = rows_before + chunk.rows, self.baskets + len(keys), keys.type
-            if items is not None:
-                baskets = items.ranked(chunk).sorted()
-                for some in runs(np.ones(baskets.rows, np.int64), most):
-                    free = np.full((some.stop - some.start, self._top, 2), [_NONE, len(items)])
-                    yield _Block(baskets.slice(some), keys[some], free, [])
+            if self.catalog.items is not None:
+                yield batch_of(basket=self.catalog.items.ranked(chunk).sorted().to_arrow(), key=keys)
 
     def _decode(self, piece: Callable[[], Any]) -> Chunk:
         return self._source.convert(piece())
 
     def _segments(self) -> Iterator[_Segment]:
         first = 0
-        for rules in rebatch(self._saved.batches(), self._job.budget.pooled // 4):
+        for rules in rebatch(
+            self._saved.batches(), self._job.budget.of(Share.OFFERS) // 2
+        ):  # and as much for their trie
             segment = _Segment(rules, self.catalog, first)
             first += len(segment.offers.items)
             yield segment
             del segment, rules
 
 
-def by_key(job: Job, rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Orders the rows of a long table's baskets, which come in the order of their hash partitions."""
-    import duckdb
-
-    parts = job.scratch.write("recommendations", rows)
-    if not parts:
-        return
-    schema = next(job.scratch.read(parts)).schema
-    settings: dict[str, Any] = {
-        "memory_limit": f"{max(job.budget.pooled // 2 // MIB, 48)}MiB",
-        "threads": 1,
-        "temp_directory": job.scratch.locate(f"{parts[0].name}.sorting"),
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
-    with duckdb.connect(config=settings) as connection:
-        relation = connection.from_arrow(pa.RecordBatchReader.from_batches(schema, job.scratch.read(parts)))
-        for batch in pa.RecordBatchReader.from_stream(relation.order("basket, rank")):
-            yield batch.cast(schema)
-
-
 @kernel
 def _consider(
     baskets: Lists, rows: np.ndarray, nodes: np.ndarray, offers: _Offers, best: np.ndarray, to_beat: np.ndarray
 ) -> None:
-    """`best[row]` is that basket's (offer, item) pairs, best first, with each item at most once.
+    """Improves each basket's offers by those of the nodes that it matched.
 
+    `best[row]` is that basket's (offer, item) pairs, best first, with each item at most once.
     While a basket's matches last, `to_beat` has each item's best offer so far, or -1 if the basket holds it.
     """
     last, match = best.shape[1] - 1, 0

@@ -6,13 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, to_arrow, to_numpy
+from ..base.keys import words_of
 from ..base.lists import Lists, side_by_side
-from ..mining.candidates import Tree, TreeCounter, counted_trees, rarest_first
-from ..mining.items import Items, scan
+from ..mining.ranking import Items
+from ..mining.scanning import scan
+from ..mining.trees.counting import TreeCounter
+from ..mining.trees.tree import Tree, counted_trees, rarest_first
 from ..results.saved import Saved
 from ..runtime.budget import Budget
 from ..runtime.job import Job
-from ..runtime.sorting import number_at, sorted_records, words_of, write_records
+from ..runtime.sorting import number_at, sorted_records, write_records
 from ..runtime.tables import Folder, Parts
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source

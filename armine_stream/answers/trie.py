@@ -30,7 +30,7 @@ class Trie:
         return self._edges.nbytes + self._below.nbytes
 
     def add(self, roots: np.ndarray, itemsets: Lists) -> np.ndarray:
-        """Inserts ascending, non-empty lists, and returns the node of each."""
+        """The node of each of these ascending, non-empty lists, which it inserts."""
         nodes, rows, lengths = ~roots, np.arange(itemsets.rows), itemsets.lengths
         for depth in range(int(lengths.max(initial=0))):
             rows = rows[lengths[rows] > depth]
@@ -63,7 +63,10 @@ def _walk(
     stack: np.ndarray,
     pairs: np.ndarray,
 ) -> int:
-    """`state` is the row and the depth reached in it; the stack holds a node and the next position to try below it."""
+    """How many pairs of `Trie.inside` it wrote.
+
+    `state` is the row and the depth reached in it; the stack holds a node and the next position to try below it.
+    """
     row, depth, found = state[0], state[1], 0
     while row < len(roots) and found < pairs.shape[1]:
         items = list_at(sets, row)

@@ -11,13 +11,12 @@ import click
 
 from .. import options
 from ..errors import UsageError
-from ..results.display import counted, in_braces
 from ..version import VERSION
-from . import flags
-from .process import load_library, say
+from .flags import Command, flags_of
+from .loading import load_library
+from .summary import say, summary
 
 _TERMINAL_ROWS = 20
-_COMMON = [*flags.READING, *flags.RESOURCES]
 _INPUTS = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
 
 
@@ -36,10 +35,10 @@ def commands() -> None:
 
 
 def _command(*parameters: click.Parameter) -> Any:
-    return commands.command(cls=flags.Command, params=list(parameters))
+    return commands.command(cls=Command, params=list(parameters))
 
 
-@_command(_INPUTS, *flags.THRESHOLD, *flags.SELECTION, *_COMMON, *flags.output(*options.FORMATS))
+@_command(_INPUTS, *flags_of("mine", options.FORMATS))
 def mine(inputs: tuple[str, ...], **given: Any) -> None:
     """Find the frequent itemsets.
 
@@ -52,7 +51,7 @@ def mine(inputs: tuple[str, ...], **given: Any) -> None:
     _run("mine", "itemsets", [list(inputs)], **given)
 
 
-@_command(_INPUTS, *flags.THRESHOLD, *flags.RULES, *flags.SELECTION, *_COMMON, *flags.output(*options.FORMATS))
+@_command(_INPUTS, *flags_of("rules", options.FORMATS))
 def rules(inputs: tuple[str, ...], **given: Any) -> None:
     """Find association rules, in baskets or in saved itemsets.
 
@@ -66,7 +65,7 @@ def rules(inputs: tuple[str, ...], **given: Any) -> None:
     _run("rules", "rules", [list(inputs)], **given)
 
 
-@_command(click.Argument(["saved"]), _INPUTS, *flags.MEASURE, *_COMMON, *flags.output(*options.FORMATS))
+@_command(click.Argument(["saved"]), _INPUTS, *flags_of("recount", options.FORMATS))
 def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Count saved itemsets or rules on other data.
 
@@ -82,9 +81,7 @@ def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
 @_command(
     click.Argument(["saved"], metavar="RULES"),
     click.Argument(["inputs"], nargs=-1, metavar="[INPUT]..."),
-    *flags.RECOMMENDING,
-    *_COMMON,
-    *flags.output(*options.FORMATS),
+    *flags_of("recommend", options.FORMATS),
 )
 def recommend(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Suggest the best next items for each basket.
@@ -99,7 +96,7 @@ def recommend(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     _run("recommend", "recommendations", [saved, list(inputs) or None], **given)
 
 
-@_command(_INPUTS, *_COMMON, *flags.output("text", "json"))
+@_command(_INPUTS, *flags_of("inspect", ("text", "json")))
 def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     """Show what is in the data, and which threshold to try.
 
@@ -120,10 +117,10 @@ def _run(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """`kind` is that of the command's result, or None for a profile."""
+    """Runs the library function of this name, and shows its result, which is of this `kind` or else a profile."""
     given = {option: value for option, value in given.items() if value not in (None, ()) and value is not False}
     for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
-        group.take(dict(given))  # wrong usage need not wait for the imports
+        group.of(given)  # wrong usage need not wait for the imports
     output = None if output == "-" else output
     if output and stats and os.path.realpath(output) == os.path.realpath(stats) != os.devnull:
         raise UsageError("--stats and --output name the same file; give each its own")
@@ -132,9 +129,9 @@ def _run(
         raise UsageError("Parquet is not for a terminal; add -o FILE")
 
     library = load_library(clustered="scheduler" in given)
+    from ..base.jit import announce_compiling
     from ..results.preview import size_in_words
     from ..results.target import Target, choose_format
-    from ..runtime.job import announce_compiling
     from ..runtime.machine import peak_resident_bytes
     from ..storage.finding import input_paths
     from ..storage.urls import redact
@@ -167,26 +164,8 @@ def _run(
             outcome += f" written to {redact(output)}"
         elif on_screen and format is None and len(result) > _TERMINAL_ROWS:
             outcome += "; add -o FILE to keep them all"
-        say(*_summary(kind, result.stats), f"{outcome}.")
+        say(*summary(kind, result.stats), f"{outcome}.")
 
 
 def _json(value: Any) -> bytes:
     return (json.dumps(value, indent=2, default=str) + "\n").encode()
-
-
-def _summary(kind: str, stats: dict[str, Any]) -> list[str]:
-    figures = [
-        counted(stats[key], noun)
-        for key, noun in (("baskets", "basket"), ("distinct_items", "distinct item"))
-        if stats.get(key) is not None
-    ]
-    if stats.get("min_count") and kind in ("itemsets", "rules"):  # the others apply no threshold
-        figures.append(f"minimum count {stats['min_count']:,}")
-    figures.append(counted(stats.get("scans", 0), "scan"))
-    return [
-        *([f"Read as {stats['layout']}."] if stats.get("layout") else []),
-        *([] if stats.get("first_basket") is None else [f"First basket: {in_braces(stats['first_basket'])}."]),
-        f"{', '.join(figures)}.",
-        *(f"Skipped {rows:,}: {reason}." for reason, rows in stats.get("skipped", {}).items()),
-        *stats.get("notes", []),
-    ]

@@ -1,20 +1,18 @@
-"""The command's own process: a lean start, signals, and the one place where failures become exit codes."""
+"""The command's own process: signals, and the one place where failures become exit codes."""
 
 import contextlib
-import gc
-import importlib
 import os
 import signal
 import sys
 import threading
 import time
-from types import ModuleType
 from typing import Any, NoReturn
 
 import click
 
 from ..errors import ArmineError, UsageError
-from ..results.display import printable
+from .commands import commands
+from .summary import say
 
 
 class _Interrupts:
@@ -44,8 +42,7 @@ class _Interrupts:
 
 
 def main() -> NoReturn:
-    from .commands import commands
-
+    """Runs the command that `sys.argv` names, and ends the process with its status."""
     interrupts = _Interrupts()
     status = 0
     try:
@@ -63,6 +60,7 @@ def main() -> NoReturn:
 
 
 def _report(error: BaseException) -> int:
+    """The exit status for an error, which it prints. Our own bugs are raised again."""
     if isinstance(error, click.exceptions.Exit):
         return error.exit_code
     if isinstance(error, BrokenPipeError):
@@ -83,33 +81,3 @@ def _report(error: BaseException) -> int:
         raise error
     say(*f"Error: {message}".split("\n"))
     return 2 if isinstance(error, UsageError) else 1
-
-
-def say(*lines: str) -> None:
-    with contextlib.suppress(OSError):
-        click.echo("\n".join(map(printable, lines)), err=True)
-
-
-class _WithoutOptionalImports:
-    """Arrow, DuckDB and Numba import these wherever they are installed, and do as well without."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in ("pandas", "scipy", "yaml", "cffi"):
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-
-def load_library(clustered: bool) -> ModuleType:
-    """Import the library, without what its dependencies would load or start for nothing."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Arrow's own allocator holds on to tens of megabytes that NumPy cannot reuse, and is no faster here.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    if not clustered:  # Dask may really need them
-        sys.meta_path.insert(0, _WithoutOptionalImports())
-    else:  # it would log a traceback for each failure that we report in one line
-        os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
-    gc.disable()
-    try:
-        return importlib.import_module("armine_stream.api")
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -1,1 +1,1 @@
-"""AR-mine: three scans from chunks of baskets to a store of frequent itemsets."""
+"""AR-mine, from chunks of baskets to a store of itemsets. Start at `armine.py`."""

@@ -32,6 +32,7 @@ class Merger(NamedTuple):
 
 @inline
 def count_both(one: np.ndarray, other: np.ndarray, shifts: np.ndarray) -> int:
+    """The weight of the rows that two bitmaps share."""
     count = ZERO
     for word in range(len(one)):
         count += np.uint64(popcount(one[word] & other[word])) << (shifts[word] & np.uint64(63))
@@ -76,7 +77,7 @@ def _lay_word(
 
 @kernel
 def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.ndarray, scratch: np.ndarray) -> int:
-    """Returns the frame's `words`. If the frame does not fit, nothing is written and that number is negative."""
+    """The `words` of the frame that it lays out. If that does not fit, nothing is written and they are negative."""
     square, next_word, waiting, queues = (
         nth(scratch, 64, 0),
         nth(scratch, 64, 1),
@@ -120,7 +121,7 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
 
 @kernel
 def cleared_slots(merger: Merger, rows: int, key_bits: int) -> int:
-    """Empties as many slots as `rows` rows need, and returns that number."""
+    """The number of slots that so many rows need. It empties them."""
     slots = 2
     while slots < 2 * min(rows, 1 << min(key_bits, 40)):
         slots *= 2
@@ -133,7 +134,7 @@ def cleared_slots(merger: Merger, rows: int, key_bits: int) -> int:
 def merge_rows(
     merger: Merger, slots: int, size: int, rows: np.ndarray, weights: np.ndarray, width: int, key_bits: int
 ) -> int:
-    """Adds rows, all of weight `weights[0]` if only that is given, and returns the merger's new size.
+    """The merger's new size, once it has these rows. A single weight stands for all.
 
     Rows are equal if their first `key_bits` columns are. Of the other columns a merged row keeps those that all had,
     which is all that a test for closed itemsets asks of them.

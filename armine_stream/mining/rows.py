@@ -22,8 +22,8 @@ _IN_REGISTERS = 4  # the widest row that is built without going through memory
 _BASKET, _END, _CLASS, _HOLDER, _WORDS, _RUNS = range(6)
 
 
-class Rows(NamedTuple):
-    """The class of item `i` has the rows in `words[starts[r]:ends[r]]`, for each `r` in list `i` of `runs`."""
+class ClassRows(NamedTuple):
+    """Rows of classes: those of class `i` are `words[starts[r]:ends[r]]`, for each `r` in list `i` of `runs`."""
 
     runs: Lists
     starts: np.ndarray
@@ -53,7 +53,7 @@ class RowBuffer:
     """Gathers the rows of some classes, and hands them to `drain` whenever `words` words are full."""
 
     def __init__(
-        self, classes: np.ndarray, columns: Lists, least: int, words: int, drain: Callable[[Rows], None]
+        self, classes: np.ndarray, columns: Lists, least: int, words: int, drain: Callable[[ClassRows], None]
     ) -> None:
         self._classes = _Classes(classes, columns, least, np.zeros(4 * (columns.rows + 1), np.uint64))
         self._drain = drain
@@ -77,8 +77,20 @@ class RowBuffer:
     def flush(self) -> None:
         items, starts, ends = self._runs[:, : self._state[_RUNS]]
         if len(items):
-            self._drain(Rows(group(items, self._classes.columns.rows), starts, ends, self._words))
+            self._drain(ClassRows(group(items, self._classes.columns.rows), starts, ends, self._words))
         self._state[_WORDS:] = 0
+
+
+def adjacency(edges: np.ndarray, items: int) -> Lists:
+    """For each item, the low halves of the pairs whose high half it is, ascending. Sorts `edges` in place."""
+    edges.sort()
+    offsets = np.searchsorted(edges, np.arange(items + 1, dtype=np.uint64) << 32)
+    return Lists(offsets.astype(np.uint32), edges.astype(np.uint32))
+
+
+def widths_of(columns: Lists) -> np.ndarray:
+    """The words in a row of each class."""
+    return np.maximum(1, (columns.lengths.astype(np.int64) + 63) // 64)
 
 
 def joined(chunks: Iterable[Lists], size: int) -> Iterator[Lists]:
@@ -103,6 +115,7 @@ def joined(chunks: Iterable[Lists], size: int) -> Iterator[Lists]:
 
 @inline
 def width_of(columns: int) -> int:
+    """The words in a row of so many columns."""
     return max(1, (columns + 63) >> 6)
 
 
@@ -110,7 +123,7 @@ def width_of(columns: int) -> int:
 def _gather(
     baskets: Lists, size: int, block: _Block, classes: _Classes, state: np.ndarray, words: np.ndarray, runs: np.ndarray
 ) -> bool:
-    """Goes on from `state`. True when the baskets are used up, false when a buffer is full."""
+    """Whether the baskets are used up; if not, a buffer is full. It builds rows from where `state` says."""
     while state[_RUNS] < runs.shape[1]:
         if state[_CLASS] == len(classes.items):
             if state[_END] == len(baskets.offsets) - 1:
@@ -139,7 +152,7 @@ def _gather(
 
 @inner
 def _fill_block(baskets: Lists, first: int, size: int, least: int, block: _Block) -> int:
-    """Takes baskets until it has `size` items, and returns where it stopped. Two counting sorts, as `lists.group`."""
+    """The first basket that it did not take, once the block has `size` items. It makes two counting sorts."""
     padded, offsets, cursors = block.padded, block.holders.offsets, block.cursors
     padding = len(offsets) - 2
     for place in range(len(offsets)):
@@ -194,41 +207,55 @@ def _union(basket: np.ndarray, masks: np.ndarray, stride: int) -> tuple[np.uint6
     return first, second
 
 
+@inline
+def _set_masks(columns: np.ndarray, masks: np.ndarray, present: bool) -> None:
+    """Gives each column's item its bit in a row, or clears it. How the planes hold it depends on the row's width."""
+    width, plane = width_of(len(columns)), len(masks) // 2
+    low, high = nth(masks, plane, 0), nth(masks, plane, 1)
+    for column in range(len(columns)):
+        item, mask = np.uint64(columns[column]), bit(column) if present else ZERO
+        if width == 1:
+            low[item] = mask
+        elif width <= _IN_REGISTERS:  # two words side by side in each plane
+            nth(masks, plane, column >> 7)[item + item + np.uint64(column >> 6 & 1)] = mask
+        else:  # the bit, and the number of its word
+            low[item], high[item] = mask, (column >> 6) * present
+
+
+@inline
+def _build_row(basket: np.ndarray, low: np.ndarray, high: np.ndarray, row: np.ndarray) -> int:
+    """The number of columns in the basket's row, which it writes from the two planes of masks."""
+    width = len(row)
+    if width == 1:
+        row[0] = _union(basket, low, 1)[0]
+        return popcount(row[0])
+    if width <= _IN_REGISTERS:
+        row[0], row[1] = _union(basket, low, 2)
+        found = popcount(row[0]) + popcount(row[1])
+        if width > 2:
+            third, fourth = _union(basket, high, 2)
+            row[np.uint64(width - 1)], row[2] = fourth, third
+            found += popcount(third) + popcount(fourth)
+        return found
+    found = 0
+    for word in range(width):
+        row[word] = 0
+    for item in basket:
+        row[high[item]] |= low[item]
+        found += low[item] != 0
+    return found
+
+
 @inner
 def _class_rows(
     padded: np.ndarray, holders: np.ndarray, columns: np.ndarray, classes: _Classes, rows: np.ndarray
 ) -> int:
-    """Writes each holder's row, advances past those with enough columns, and returns how many those are."""
-    width, masks, least, kept = width_of(len(columns)), classes.masks, classes.least, 0
+    """How many of the holders' rows it kept, end to end in `rows`: those with enough columns."""
+    width, masks, kept = width_of(len(columns)), classes.masks, 0
     low, high = nth(masks, len(masks) // 2, 0), nth(masks, len(masks) // 2, 1)
-    for setting in (True, False):
-        for column in range(len(columns)):
-            item, mask = np.uint64(columns[column]), bit(column) if setting else ZERO
-            if width == 1:
-                low[item] = mask
-            elif width <= _IN_REGISTERS:
-                nth(masks, len(low), column >> 7)[item + item + np.uint64(column >> 6 & 1)] = mask
-            else:
-                low[item], high[item] = mask, (column >> 6) * setting
-        for holder in range(len(holders) * setting):
-            start = holders[holder]
-            basket, row = stretch(padded, start + 1, 4 * padded[start]), nth(rows, width, kept)
-            if width == 1:
-                row[0] = _union(basket, low, 1)[0]
-                found = popcount(row[0])
-            elif width <= _IN_REGISTERS:
-                row[0], row[1] = _union(basket, low, 2)
-                found = popcount(row[0]) + popcount(row[1])
-                if width > 2:
-                    third, fourth = _union(basket, high, 2)
-                    row[np.uint64(width - 1)], row[2] = fourth, third
-                    found += popcount(third) + popcount(fourth)
-            else:
-                found = 0
-                for word in range(width):
-                    row[word] = 0
-                for other in basket:
-                    row[high[other]] |= low[other]
-                    found += low[other] != 0
-            kept += found >= least
+    _set_masks(columns, masks, True)
+    for start in holders:
+        basket = stretch(padded, start + 1, 4 * padded[start])
+        kept += _build_row(basket, low, high, nth(rows, width, kept)) >= classes.least
+    _set_masks(columns, masks, False)
     return kept

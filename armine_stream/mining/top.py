@@ -1,18 +1,17 @@
-"""Floors for `--top` with no threshold. The K-th best of any K wanted itemsets is one that the true first K reach."""
+"""Floors for `--top`. The K-th best of any K wanted itemsets is one that the true first K reach."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import concat, offsets_of, to_numpy
+from ..base.arrays import batch_of, concat, offsets_of, to_arrow, to_numpy
 from ..base.lists import Lists
 from ..base.order import order_of
 from ..options import Threshold
 from ..runtime.activity import Activity
-from ..runtime.budget import Budget
 from ..runtime.counter import merged
 from ..runtime.job import Job
 from ..runtime.sorting import records_batch, records_in, sorted_records
@@ -20,17 +19,37 @@ from ..runtime.tables import Parts, by_partition, rows_of
 from ..runtime.workdir import Outcome, Workdir
 from ..sources.chunk import Chunk, Source
 from ..sources.values import encode
-from .candidates import Tree, counted_trees, rarest_first
-from .items import Items
-from .store import HEADER, Best, Floor, Goal, counts_of
+from .floors import Best, Floor
+from .planning import MiningPlan
+from .ranking import Items
+from .scanning import Run
+from .store import HEADER, counts_of
+from .trees.tree import Tree, counted_trees, rarest_first
+
+if TYPE_CHECKING:
+    from .armine import Mined
+
+Miner = Callable[[Job, Source, MiningPlan], "Mined"]
 
 
-def sample_size(budget: Budget, goal: Goal) -> int:
-    """The items to sample in scan 1: none if single items are wanted, since their counts give a floor."""
-    return 2 * budget.chunk if goal.top and (goal.minlen > 1 or goal.contains) else 0
+class Sampler:
+    """Keeps a random share of the baskets, and halves that share whenever they pass `items` items."""
+
+    def __init__(self, items: int) -> None:
+        self.batches: list[pa.RecordBatch] = []
+        self._limit, self._share = 8 * items, 1.0
+        self._random = np.random.default_rng(0)
+
+    def add(self, chunk: Chunk) -> None:
+        picked = np.flatnonzero(self._random.random(chunk.baskets.rows) < self._share)
+        self.batches.append(batch_of(basket=chunk.baskets.take(picked).decoded(chunk.values)))
+        while sum(batch.nbytes for batch in self.batches) > self._limit:
+            held = concat(self.batches)
+            self.batches, self._share = [held.filter(to_arrow(self._random.random(len(held)) < 0.5))], self._share / 2
 
 
 def from_items(job: Job, counted: Parts, top: int, floor: Floor) -> Floor:
+    """The floor that the K commonest items of C1 set."""
     best = Best(top, floor)
     for parts in by_partition(counted).values():
         for _, counts in merged(job.folder, parts, job.budget):
@@ -47,33 +66,33 @@ class _SampleSplit:
         yield lambda: self.chunk
 
 
-def from_sample(
-    job: Job, source: Source, sample: Parts, goal: Goal, floor: Floor, mine: Callable[..., Any]
-) -> tuple[Floor, pa.Array | None]:
-    """Mines the sample at ever lower counts until it gives K itemsets, as lists of values, for scan 2 to count.
+def from_sample(run: Run, sample: Parts, floor: Floor, mine: Miner) -> tuple[Floor, pa.Array | None]:
+    """A first, low floor; and the sample's K best itemsets as lists of values, the probes, for scan 2 to count.
 
-    An itemset's count in the sample is at most its true one, so the K-th is a first, low floor.
+    The sample is mined at ever lower counts until it gives K itemsets. A count there is at most the true one.
     """
-    assert goal.top
-    if not sample or goal.top > job.budget.chunk:
+    job, top = run.job, run.plan.searched.top
+    if not sample or not top or top > job.budget.chunk:
         return floor, None
     baskets = job.folder.load(sample)["basket"]
     codes, values = encode(baskets.values)
     chunk = Chunk(Lists(offsets_of(baskets), codes), values)
-    in_memory = Source([_SampleSplit(chunk)], Chunk._make, source.item_type, "sample")
+    in_memory = Source([_SampleSplit(chunk)], Chunk._make, run.source.item_type, "sample")
     local = replace(job, workdir=Workdir(job.scratch), workers=job.threads, progress=False)
+    plan = replace(run.plan, strategy="auto", samples=False)
     count = int(np.bincount(codes, minlength=1).max())
     while count > floor.least:
         count = max(floor.least, count // 4)
         with Activity().current():
-            mined = mine(local, in_memory, Threshold(mincount=count), goal, "auto", sampling=False)
-        if rows_of(mined.store) >= goal.top:
-            best = records_in(concat([records_batch(block) for block in sorted_records(local, mined.store, goal.top)]))
-            return Floor(int(counts_of(best)[-1])), best.tails(HEADER).decoded(mined.items.in_order)
+            mined = mine(local, in_memory, replace(plan, threshold=Threshold(mincount=count)))
+        if mined.l1.items and rows_of(mined.lk.store) >= top:
+            best = records_in(concat([records_batch(block) for block in sorted_records(local, mined.lk.store, top)]))
+            return Floor(int(counts_of(best)[-1])), best.tails(HEADER).decoded(mined.l1.items.in_order)
     return floor, None
 
 
 def probe_trees(job: Job, items: Items, probes: pa.Array | None) -> Outcome:
+    """The table `probes`: those itemsets as a tree of ranks."""
     if probes is None:
         return Outcome()
     itemsets = rarest_first(Lists(offsets_of(probes), items.ranks(probes.values)))
@@ -84,6 +103,7 @@ def probe_trees(job: Job, items: Items, probes: pa.Array | None) -> Outcome:
 
 
 def from_probes(job: Job, trees: Parts, counts: Parts, top: int, floor: Floor) -> Floor:
+    """The floor that the probes set, once scan 2 has their true counts."""
     best = Best(top, floor)
     for part in trees:
         for batch, totals in counted_trees(job.folder, part, counts):

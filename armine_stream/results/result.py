@@ -23,7 +23,7 @@ from .preview import SPARE_COLUMNS, facts, shown_columns, size_in_words
 from .report import PAGE_ROWS, write_page
 from .saved import Saved, storable, write_saved
 from .target import Target, choose_format
-from .text import Csv, Fimi, JsonLines, Lines
+from .text import Csv, Fimi, JsonLines, TextFormat
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _IN_MEMORY = 4 * MIB
 _PIECE = 2 * MIB
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
-_TEXT_FORMATS: dict[str, Callable[[], Lines]] = {"csv": Csv, "jsonl": JsonLines, "fimi": Fimi}
+_TEXT_FORMATS: dict[str, Callable[[], TextFormat]] = {"csv": Csv, "jsonl": JsonLines, "fimi": Fimi}
 
 
 class _Spool:

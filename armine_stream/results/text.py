@@ -33,7 +33,7 @@ def as_text(values: pa.Array) -> pa.Array:
     return text
 
 
-class Lines(ABC):
+class TextFormat(ABC):
     """One format's text for batches of rows. Threads may share it."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Lines(ABC):
         return [_filled(_join(parts), null)] if lists.null_count else parts
 
 
-class JsonLines(Lines):
+class JsonLines(TextFormat):
     def _row(self, batch: pa.RecordBatch) -> Parts:
         parts: Parts = []
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
@@ -85,7 +85,7 @@ class JsonLines(Lines):
         return [*parts, "}\n"]
 
 
-class Csv(Lines):
+class Csv(TextFormat):
     def header(self, schema: pa.Schema) -> bytes:
         return (",".join(_csv(strings(schema.names)).to_pylist()) + "\n").encode()
 
@@ -100,7 +100,7 @@ class Csv(Lines):
         return [*parts[:-1], "\n"]
 
 
-class Fimi(Lines):
+class Fimi(TextFormat):
     def _row(self, batch: pa.RecordBatch) -> Parts:
         # A line break marks an item that cannot be written, which matters only if the result uses it.
         items = self._items("items", batch["items"], lambda items: _blanks_marked(as_text(items)), " ")

@@ -1,6 +1,8 @@
-"""The one place where `--memory` becomes thread counts, chunk sizes, table sizes and limits."""
+"""The one place where `--memory` is shared out: among libraries, threads, and the structures of each phase."""
 
 from dataclasses import dataclass, replace
+from enum import Enum
+from fractions import Fraction
 
 import pyarrow as pa
 
@@ -18,7 +20,9 @@ _READING = 24 * MIB
 # What Arrow's own allocator keeps for each thread. The command line picks the system's; a library may not.
 _ARROW_POOL = 28 * MIB
 _LEAST_TABLE = 16 * MIB
-# A quarter of the working memory holds what all threads read: frequent items, the pair graph, candidate trees.
+_LARGEST_TABLE = 1024 * MIB  # offsets inside one table are 32-bit, and a larger one would gain nothing
+_BYTES_PER_EDGE = 12  # a pair in the graph of L2 takes 4 bytes in each of a few arrays that outlive its building
+# A quarter of the working memory holds what all threads read: Parquet footers, frequent items and the pair graph.
 _SHARED_PART = 4
 
 REUSED_BLOCK = 6 * MIB  # the allocator keeps up to twice this for each thread, which `_READING` allows for
@@ -26,15 +30,52 @@ LONGEST_BASKET = 1_000_000
 LONGEST_LINE = 8 * MIB
 
 
+class Share(Enum):
+    """A structure, the phase in which it lives, and its part of a thread's table. A phase's parts add up to 1 at most.
+
+    In the phases of `POOLED` no thread has a table of its own, and the parts are of all the tables together.
+    """
+
+    ITEM_COUNTER = "items", "scan 1", Fraction(1)
+    TRIANGLE = "triangle", "scan 2", Fraction(2, 3)
+    PAIR_COUNTER = "other pairs", "scan 2", Fraction(1, 3)
+    TREES = "trees and counts", "scan 3", Fraction(1, 3)
+    ROW_BUFFER = "rows", "scan 3", Fraction(1, 3)
+    HEAD = "head", "scan 3", Fraction(1, 3)
+    FILED_ROWS = "rows", "search", Fraction(1, 3)
+    MERGER = "merged rows", "search", Fraction(1, 3)
+    ARENA = "frames and covers", "search", Fraction(1, 3)
+    LEVELS = "nodes", "search on disk", Fraction(1)
+    LABELS = "labels", "regrouping", Fraction(1, 3)
+    LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
+    SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
+    GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
+    OFFERS = "rules and their trie", "recommending", Fraction(1, 2)
+    RECOMMENDATIONS = "rows", "recommending", Fraction(1, 4)
+
+    def __init__(self, holds: str, phase: str, part: Fraction) -> None:
+        self.phase, self.part = phase, part
+
+
+POOLED = ("rules", "recommending")
+
+
 @dataclass(frozen=True)
 class Budget:
+    """Bytes, but for `chunk`. `shares` lists the whole cap."""
+
     threads: int
-    table: int  # bytes for the one large structure that a thread builds at a time
-    shared: int  # bytes for all that the threads share
+    table: int  # for the large structures that one thread builds at a time; see `Share`
+    shared: int  # for what all threads read: the footers and items that are held, and the pair graph in the rest
     chunk: int = 1 << 18  # items read at a time: enough to hide Python's overhead, few enough to stay in cache
+    footers: int = 0
+    items: int = 0
+    libraries: int = _LIBRARIES
+    reading: int = _READING  # for each thread: its chunk in every form, and buffers of a chunk's size
 
     @classmethod
     def plan(cls, memory: int | None, threads: int | None, sql: bool) -> "Budget":
+        """The budget under a cap, with as many of the wanted threads as it allows. Raises if it is too small."""
         fixed = _LIBRARIES + (_SQL if sql else 0)
         reading = _READING + (0 if pa.default_memory_pool().backend_name == "system" else _ARROW_POOL)
         per_thread = (reading + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
@@ -44,8 +85,25 @@ class Budget:
             raise UsageError(f"a memory cap of {cap // MIB}M is too small; the least that works is --memory {least}M")
         threads = min(threads or usable_cores(), (cap - fixed) // per_thread)
         shared = (cap - fixed) // _SHARED_PART
-        # Offsets inside one table are 32-bit, and a larger table would gain nothing.
-        return cls(threads, min((cap - fixed - shared) // threads - reading, 1024 * MIB), shared)
+        table = min((cap - fixed - shared) // threads - reading, _LARGEST_TABLE)
+        return cls(threads, table, shared, libraries=fixed, reading=reading)
+
+    def shares(self) -> dict[str, int]:
+        """Everything that may be in memory at once, by name."""
+        return {
+            "libraries": self.libraries,
+            "reading": self.threads * self.reading,
+            "tables": self.threads * self.table,
+            "footers": self.footers,
+            "items": self.items,
+            "pair graph": self._graph,
+        }
+
+    def holding(self, footers: int | None = None, items: int | None = None) -> "Budget":
+        """The budget once these are in memory. Where they crowd the pair graph out, the tables give way."""
+        footers, items = self.footers if footers is None else footers, self.items if items is None else items
+        held = replace(self, footers=footers, items=items)
+        return replace(held, table=self.table + (self._overflow - held._overflow) // self.threads)
 
     def shared_by(self, threads: int) -> "Budget":
         """The budget for cluster workers that each run this many tasks at once, under the same cap."""
@@ -54,10 +112,10 @@ class Budget:
             raise UsageError(f"the memory cap is too small for workers of {threads} threads; raise --memory")
         return replace(self, table=table, shared=self.shared // threads)  # each task loads its own copy
 
-    @property
-    def pooled(self) -> int:
-        """Bytes for one structure that is built while no thread holds a table of its own."""
-        return min(self.table * self.threads, 1024 * MIB)
+    def of(self, share: Share) -> int:
+        """The bytes for one structure."""
+        whole = min(self.table * self.threads, _LARGEST_TABLE) if share.phase in POOLED else self.table
+        return int(whole * share.part)
 
     @property
     def block(self) -> int:
@@ -75,18 +133,43 @@ class Budget:
         return (self.table + _READING) // 24
 
     @property
-    def item_bytes(self) -> int:
+    def largest_batch(self) -> int:
+        """Bytes in an Arrow record batch, which can only be read whole."""
+        return max(self.table, _LEAST_TABLE)
+
+    @property
+    def largest_footer(self) -> int:
+        """Bytes in one parsed Parquet footer."""
+        return max(self.shared, _LEAST_TABLE)
+
+    @property
+    def most_footer_bytes(self) -> int:
+        """Bytes in all the footers that stay parsed between scans."""
+        return min(self.shared // 2, self.threads * self.table // 4)
+
+    @property
+    def most_item_bytes(self) -> int:
         """Bytes for the frequent items' values, hash table and per-class arrays."""
         return max(self.shared, MIB)
 
     @property
     def most_edges(self) -> int:
-        """A pair in the graph of L2 takes 4 bytes in each of a few arrays that outlive its building."""
-        return max(self.shared, MIB) // 12
+        """Pairs in the graph of L2."""
+        return max(self._graph, MIB) // _BYTES_PER_EDGE
 
     def check_edges(self, pairs: int) -> None:
+        """Raises if a graph of so many pairs does not fit."""
         if pairs > (most := self.most_edges):
             raise ResourceError(
                 f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
                 " --memory, or mine at a higher threshold"
             )
+
+    @property
+    def _graph(self) -> int:
+        """What the footers and items leave of `shared`, but at least a quarter of it."""
+        return max(self.shared - self.footers - self.items, self.shared // 4)
+
+    @property
+    def _overflow(self) -> int:
+        return self.footers + self.items + self._graph - self.shared

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, concat, to_numpy
+from ..base.arrays import batch_of, concat, to_arrow, to_numpy
 from ..base.jit import kernel
 from ..base.vocabulary import Vocabulary, keys_of, partition_of
 from .budget import Budget
 from .tables import Folder, Part, Parts
+from .workdir import Outcome
 
 
 class SpillingCounter:
@@ -71,6 +72,16 @@ def merged(folder: Folder, parts: Parts, budget: Budget) -> Iterator[tuple[pa.Ar
         for batch in folder.read(piece):
             sums.add(batch["value"], to_numpy(batch["count"]))
         yield sums.totals()
+
+
+def keep_frequent(folder: Folder, budget: Budget, parts: Parts, table: str, min_count: int) -> Outcome:
+    """A `table` of the values in one partition that reach the minimum count, and the number of distinct ones."""
+    writer, distinct = folder.writer(table), 0
+    for values, counts in merged(folder, parts, budget):
+        frequent = np.flatnonzero(counts >= min_count)
+        writer.append(batch_of(value=values.take(to_arrow(frequent)), count=counts[frequent]), parts[0].partition)
+        distinct += len(counts)
+    return Outcome({table: writer.close()}, {"distinct": distinct})
 
 
 class _Sums:

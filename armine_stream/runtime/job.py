@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numba.core import event
 
+from ..base.jit import announce_compiling
 from ..errors import ResourceError
 from ..options import Resources
 from .activity import NOTED, SKIPPED, Activity
@@ -141,20 +141,3 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
             activity.stopped = True
             # After an interrupt, do not wait: a thread may be seconds deep in compiling, or blocked on a pipe.
             threads.close(wait=isinstance(sys.exception(), Exception | None))
-
-
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not _CompileNotice.said:
-            _CompileNotice.said = True
-            print("\rCompiling for this processor; later runs reuse the result.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-def announce_compiling() -> Any:
-    """A context in which the first compilation of this process is announced on standard error."""
-    return event.install_listener("numba:compile", _CompileNotice())

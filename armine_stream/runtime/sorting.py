@@ -1,17 +1,18 @@
-"""Sorting more records than memory holds. A record is a list of 32-bit words, compared word by word."""
+"""The one external sort. A record is a list of 32-bit words, compared word by word, and any row can have one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, concat, rebatch, runs
-from ..base.lists import Lists
+from ..base.lists import Lists, take
 from ..base.order import order_of, ranges_of
 from .job import Job
 from .tables import Part, Parts, by_partition, partitions_for, rows_of, size_of
 
 _SAMPLES_PER_RANGE = 64
+Key = Callable[[pa.RecordBatch], Lists]
 _CACHED_BYTES = 4 << 20  # a range this small sorts faster, since its records stay in the processor's cache
 
 
@@ -23,14 +24,8 @@ def records_in(batch: pa.RecordBatch) -> Lists:
     return Lists.from_arrow(batch["record"])
 
 
-def words_of(numbers: np.ndarray) -> Lists:
-    """Non-negative 64-bit numbers as two words each, which sort as the numbers do."""
-    wide = numbers.astype(np.uint64, copy=False)
-    return Lists.from_matrix(np.column_stack([(wide >> 32).astype(np.uint32), wide.astype(np.uint32)]))
-
-
 def number_at(records: Lists, place: int, descending: bool = False) -> np.ndarray:
-    """Undoes `words_of` for the two words from `place`, which are inverted if they are to sort `descending`."""
+    """The number in each record's two words from `place`, which are inverted if they are to sort `descending`."""
     wide = records.column(place).astype(np.int64) << 32 | records.column(place + 1)
     return ~wide if descending else wide
 
@@ -57,23 +52,29 @@ class Firsts:
 
 def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[Lists]:
     """A table's records, or the first `top` of them, in ascending order and in blocks of about a chunk."""
+    return map(records_in, sorted_batches(job, parts, records_in, top))
 
-    def sort(piece: Parts) -> tuple[Lists, np.ndarray]:
-        records = records_in(job.scratch.load(piece))
+
+def sorted_batches(job: Job, parts: Parts, key: Key, top: int | None = None) -> Iterator[pa.RecordBatch]:
+    """A table's rows, or the first `top`, in the order of their keys and in batches of about a chunk of keys' words."""
+
+    def sort(piece: Parts) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
+        batch = job.scratch.load(piece)
         if piece is not parts:
             job.scratch.remove(piece)
-        return records, order_of(records)
+        keys = key(batch)
+        return batch, order_of(keys), keys.lengths
 
     left = rows_of(parts) if top is None else top
-    for records, order in job.threads.map(sort, _ranges(job, parts, left) if parts else []):
+    for batch, order, lengths in job.threads.map(sort, _ranges(job, parts, key, left) if parts else []):
         order, left = order[:left], max(0, left - len(order))
-        for rows in runs(records.lengths[order], job.budget.chunk):
-            yield records.take(order[rows])
+        for rows in runs(lengths[order], job.budget.chunk):
+            yield take(batch, order[rows])
 
 
-def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
-    """Cuts a table, by a sample of its records, into ascending ranges that fit in memory, up to `wanted` rows."""
-    limit = job.budget.partition * 3 // 4
+def _ranges(job: Job, parts: Parts, key: Key, wanted: int) -> Iterator[Parts]:
+    """A table in ascending ranges that fit in memory, up to `wanted` rows. A sample of its keys gives their bounds."""
+    limit = job.budget.partition * 3 // 4  # the order and the sort's scratch take the rest
     if size_of(parts) <= limit or rows_of(parts) == 1:
         yield parts
         return
@@ -81,7 +82,7 @@ def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
     share = _SAMPLES_PER_RANGE * ranges / rows_of(parts)
     random = np.random.default_rng(0)
     picked = [
-        records_batch(records_in(batch).take(random.integers(batch.num_rows, size=int(share * batch.num_rows) + 1)))
+        records_batch(key(batch).take(random.integers(batch.num_rows, size=int(share * batch.num_rows) + 1)))
         for batch in rebatch(job.scratch.read(parts), job.budget.block)
     ]
     sample = records_in(concat(picked))
@@ -90,7 +91,7 @@ def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
     def distribute(share: Parts) -> list[Part]:
         writer = job.scratch.writer("sorting")
         for batch in rebatch(job.scratch.read(share), job.budget.block):
-            writer.scatter(batch, ranges_of(records_in(batch), bounds))
+            writer.scatter(batch, ranges_of(key(batch), bounds))
         return writer.close()
 
     largest_first = sorted(parts, key=lambda part: -part.size)
@@ -100,7 +101,7 @@ def _ranges(job: Job, parts: Parts, wanted: int) -> Iterator[Parts]:
             yield piece
             continue
         if wanted > 0:
-            for inside in _ranges(job, piece, wanted):
+            for inside in _ranges(job, piece, key, wanted):
                 yield inside
                 if inside is piece:
                     break

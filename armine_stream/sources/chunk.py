@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from ..base.arrays import to_arrow
 from ..base.lists import Lists
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
@@ -23,9 +25,16 @@ class Chunk(NamedTuple):
     keys: pa.Array | None = None  # of a keyed source: for each basket its key, or its row within this piece
     rows: int = 0  # of a keyed source that numbers its rows: the rows that this piece had, skipped ones included
 
+    def take(self, rows: np.ndarray) -> "Chunk":
+        """These baskets. Every filter goes through here, so that a basket keeps what it carries, such as its key."""
+        keys = None if self.keys is None else self.keys.take(to_arrow(rows))
+        return self._replace(baskets=self.baskets.take(rows), keys=keys)
+
 
 @dataclass
 class Source:
+    """Baskets that can be scanned: `convert(piece())` is a chunk, for each piece of each split."""
+
     splits: Sequence[Split]
     convert: Callable[[Any], Chunk]  # from what a split's piece returns; picklable, like the splits
     item_type: pa.DataType  # what a result's items are

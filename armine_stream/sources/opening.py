@@ -61,11 +61,13 @@ def open_source(
     source say which row or key each basket has.
     """
     remote = job.workers is not job.threads
-    opener = _Opener(Request(reading, job.budget, job.workers.count, remote, job.budget.shared // 2), keyed)
+    request = Request(reading, job.budget, job.workers.count, remote)
+    opener = _Opener(request, keyed)
     files = find_files(paths_in(inputs), filesystem)
     stored = [file for file in files if not file.pipe]
     fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
     opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
+    job.budget = job.budget.holding(footers=request.footers)
     content = fingerprints if files and len(stored) == len(files) else os.urandom(16)
     expressions = opener.planner and opener.planner.identity
     job.workdir.adopt(None if identity is None else (identity, reading, expressions, keyed, content))

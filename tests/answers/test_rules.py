@@ -1,5 +1,7 @@
 """Rules, recounts and recommendations against brute force."""
 
+from fractions import Fraction
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import armine_stream as arm
-from armine_stream.answers import association, pruning
-from armine_stream.answers.lookup import splits_of
+from armine_stream.answers.divisions import divisions_of
 from armine_stream.answers.ordering import RuleOrder
+from armine_stream.answers.ratios import reaches
 from armine_stream.base.arrays import to_arrow
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
@@ -105,18 +107,16 @@ def test_ratios_stay_exact_at_billions_of_baskets():
     big = 9_000_000_000
     both, left = np.array([big - 2, big - 1, 2, 3]), np.array([big - 1, big, 4, 6])
     masks, order = np.ones(4, np.uint64), RuleOrder(big, None)
-    splits = splits_of(Lists.from_matrix(np.tile([0, 1], (4, 1))), both, masks, masks).append_column(
+    splits = divisions_of(Lists.from_matrix(np.tile([0, 1], (4, 1))), both, masks, masks).append_column(
         "left", to_arrow(left)
     )
     records = order.records(splits, np.full(4, big))
     ordered = order.rules(records.take(order_of(records))).to_pydict()
     assert ordered["count"] == both[[1, 0, 3, 2]].tolist() and ordered["antecedent_count"] == [big, big - 1, 6, 4]
     assert (ordered["antecedent"], ordered["consequent"]) == ([[1]] * 4, [[0]] * 4)
-    assert association._reaches([both], [left], association.Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]
-    matched, rows = np.zeros(4, bool), np.arange(4, dtype=np.uint32)
-    pruning._mark_matched(rows, rows, both[[1, 0, 3, 0]], left[[1, 0, 3, 0]], np.array([both, left]), matched)
-    assert matched.tolist() == [0, 1, 1, 0]
+    assert reaches([both], [left], Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]
+    others = [1, 0, 3, 0]
+    assert reaches([both, left[others]], [left, both[others]]).tolist() == [0, 1, 1, 0]
     # These two cross products lie on either side of 2 ** 63.
-    both, left, matched = np.array([3037000499, 3037000500]), np.full(2, 3037000500), np.zeros(2, bool)
-    pruning._mark_matched(rows[:2], rows[:2], both, left, np.array([both[::-1], left]), matched)
-    assert matched.tolist() == [1, 0]
+    both, left = np.array([3037000499, 3037000500]), np.full(2, 3037000500)
+    assert reaches([both[::-1], left], [left, both]).tolist() == [1, 0]

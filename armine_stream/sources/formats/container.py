@@ -25,7 +25,7 @@ class Request:
     budget: Budget
     workers: int
     remote: bool  # whether splits go to other processes, which cannot share one as threads do
-    footer_room: int  # bytes left for Parquet footers that stay parsed between scans
+    footers: int = 0  # bytes in the Parquet footers that stay parsed between scans
     item_type: pa.DataType | None = None  # of the largest file, for one that shows no item
 
 

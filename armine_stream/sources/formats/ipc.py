@@ -27,7 +27,7 @@ class IpcFile(BatchContainer):
     def __init__(self, file: File, request: Request, indexed: bool) -> None:
         """`indexed` tells Arrow's file format from its stream format."""
         copy = _copy_of(file) if indexed and (file.pipe or file.codec) else None
-        batches = partial(_checked_batches, file, indexed, copy, request.budget.table)
+        batches = partial(_checked_batches, file, indexed, copy, request.budget.largest_batch)
         schema = next(batches(peek=True)).schema
         header = header_of(file.name, schema, first_rows(schema, batches(peek=True)), file.partitions)
         local = bool(file.pipe or copy)
@@ -96,7 +96,7 @@ def _empty(schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _check_size(file: File, size: int, room: int) -> None:
-    if size > max(room, 16 * MIB):
+    if size > room:
         raise ResourceError(
             f"{file.name} has a record batch of {size // MIB}M, which can only be read whole; raise --memory, or"
             " write smaller batches or Parquet"

@@ -71,7 +71,7 @@ class ParquetSplit:
 
     def _batches(self, handle: pa.NativeFile) -> Iterator[pa.RecordBatch]:
         coded = frozenset.intersection(*(group.coded for group in self.groups))
-        reader = _reader(handle, self.footer, len(self.leaves), sorted(coded))
+        reader = open_reader(handle, self.footer, len(self.leaves), sorted(coded))
         # Each row group has its own dictionaries, and Arrow cannot put two of them in one list array.
         apart = coded or "dictionary<" in str(reader.schema_arrow.types)
         for groups in [[group] for group in self.groups] if apart else [self.groups]:
@@ -117,15 +117,16 @@ class ParquetFile(Container):
             )
         self.name, self._file, self._request = file.name, file, request
         with reading_errors(file.name), file.open_whole() as handle:
-            request.footer_room -= _footer_bytes(file, handle, request.budget.shared)
-            reader = _reader(handle, None, 1)
+            size = _footer_bytes(file, handle, request.budget.largest_footer)
+            reader = open_reader(handle, None, 1)
             self._footer, schema, self._paths = reader.metadata, reader.schema_arrow, reader.column_paths
         if b"armine-stream" in (self._footer.metadata or {}) or b"armine-stream" in (schema.metadata or {}):
             raise InputError(
                 f"{file.name} is a saved result, not baskets; give it to `rules`, or first to `recount` or `recommend`"
             )
         self.rows = self._footer.num_rows
-        self._schema = schema
+        self._schema, self._keeps_footer = schema, request.footers + size <= request.budget.most_footer_bytes
+        request.footers += size * self._keeps_footer
 
     def header(self, dialect: Dialect | None) -> Header:
         header = header_of(self.name, self._schema, self._peek, self._file.partitions)
@@ -141,7 +142,7 @@ class ParquetFile(Container):
         chunk = request.budget.chunk * plan.layout.cells_per_item
         values = np.array([group.values for group in groups], np.int64)
         each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
-        kept, constants = self._footer if request.footer_room >= 0 else None, self.header(None).constants
+        kept, constants = self._footer if self._keeps_footer else None, self.header(None).constants
         return [
             ParquetSplit(self._file, kept, groups[run], leaves, constants, decoder, chunk, request.budget.decoded)
             for run in runs(values, each)
@@ -157,7 +158,7 @@ class ParquetFile(Container):
         first = _group(self._footer, 0, leaves) if groups else None
         rows = SAMPLE_ROWS if not first or not first.values else _PEEK_VALUES * first.rows // first.values
         with reading_errors(self.name), self._file.open_whole() as handle:
-            reader = _reader(handle, self._footer, len(leaves))
+            reader = open_reader(handle, self._footer, len(leaves))
             batches = reader.iter_batches(max(1, min(rows, SAMPLE_ROWS)), groups, leaves, use_threads=False)
             return Batch.of(self.name, {}, first_rows(self._schema, batches))
 
@@ -168,7 +169,8 @@ class ParquetFile(Container):
         return not (statistics and statistics.has_min_max) or {statistics.min_raw, statistics.max_raw} <= {0, 1}
 
 
-def _reader(handle: pa.NativeFile, footer: pq.FileMetaData | None, leaves: int, coded: Sequence[int] = ()) -> Any:
+def open_reader(handle: pa.NativeFile, footer: pq.FileMetaData | None, leaves: int, coded: Sequence[int] = ()) -> Any:
+    """pyarrow's private reader. Unlike the public one it takes leaves by number, and can change its batch size."""
     reader = pq.ParquetReader()
     buffer_size = max(4096, min(MIB, _BUFFERS // leaves))
     reader.open(
@@ -189,7 +191,7 @@ def _footer_bytes(file: File, handle: pa.NativeFile, room: int) -> int:
     size = int.from_bytes(tail[:4], "little")
     if tail[4:] != b"PAR1" or size + 12 > file.size:
         raise InputError(f"{file.name} is a truncated Parquet file: its footer is missing; copy or write it again")
-    if size * _FOOTER_GROWTH > max(room, 16 * MIB):
+    if size * _FOOTER_GROWTH > room:
         raise ResourceError(
             f"the footer of {file.name} would take about {size * _FOOTER_GROWTH // MIB}M; raise --memory, or write"
             " the file with fewer, larger row groups"

@@ -85,24 +85,24 @@ class Shaper:
         return cls(item_type, excluded, reading.max_basket)
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        lists, values, keys, rows = chunk
-        if not len(values):
-            values = pa.nulls(0, plain_type(self.item_type))
+        """The chunk without the excluded items, and without the baskets that are then too long."""
+        lists, values = chunk.baskets, chunk.values if len(chunk.values) else pa.nulls(0, plain_type(self.item_type))
         if lists.codes.max(initial=0) == DROPPED:
             lists = lists.keep(lists.codes != DROPPED)
         longest = min(self.max_basket or LONGEST_BASKET, LONGEST_BASKET)
-        if self.excluded or (len(lists.codes) > longest and lists.lengths.max() > longest):
-            new_codes = np.arange(len(values), dtype=np.uint32)
-            if self.excluded:
-                self._exclude(lists, values, new_codes)
-            lists = lists.recoded(new_codes)
-            kept = np.flatnonzero(lists.lengths <= (self.max_basket or len(lists.codes)))
-            if len(kept) < lists.rows:
-                skip("baskets over --max-basket", lists.rows - len(kept))
-                lists, keys = lists.take(kept), None if keys is None else keys.take(to_arrow(kept))
-            if lists.lengths.max(initial=0) > LONGEST_BASKET:
-                raise too_long()
-        return Chunk(lists, values, keys, rows)
+        if not self.excluded and (len(lists.codes) <= longest or lists.lengths.max() <= longest):
+            return chunk._replace(baskets=lists, values=values)
+        new_codes = np.arange(len(values), dtype=np.uint32)
+        if self.excluded:
+            self._exclude(lists, values, new_codes)
+        chunk = chunk._replace(baskets=lists.recoded(new_codes), values=values)  # which also drops repeats
+        kept = np.flatnonzero(chunk.baskets.lengths <= (self.max_basket or len(lists.codes)))
+        if len(kept) < lists.rows:
+            skip("baskets over --max-basket", lists.rows - len(kept))
+            chunk = chunk.take(kept)
+        if chunk.baskets.lengths.max(initial=0) > LONGEST_BASKET:
+            raise too_long()
+        return chunk
 
     def note_first(self, chunk: Chunk, place: tuple[int, int]) -> None:
         """Offers a chunk's first basket to the summary, which shows the one with the least place."""

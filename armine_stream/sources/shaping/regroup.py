@@ -11,7 +11,7 @@ from ...base.arrays import batch_of, concat, rebatch, runs, string, to_arrow
 from ...base.lists import DROPPED, Lists, group
 from ...base.vocabulary import Vocabulary, distinct_pairs, keys_of, partition_of
 from ...runtime.activity import Activity
-from ...runtime.budget import LONGEST_BASKET, Budget
+from ...runtime.budget import LONGEST_BASKET, Budget, Share
 from ...runtime.counter import SpillingCounter, by_value, merged
 from ...runtime.job import Job
 from ...runtime.tables import MOST_PARTITIONS, Folder, Parts, by_partition, partitions_for, size_of
@@ -96,7 +96,7 @@ def _scatter(
     budget: Budget,
 ) -> Outcome:
     writer = Folder(folder.path).writer("long")
-    labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.table // 3, budget.block)
+    labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.of(Share.LABELS), budget.block)
     first: dict[tuple[int, int], pa.RecordBatch] = {}  # the earliest row so far, by its piece's place
 
     def entries() -> Iterator[pa.RecordBatch]:

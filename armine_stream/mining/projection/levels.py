@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import offsets_from, runs
-from ..base.lists import Lists
-from ..runtime.activity import checkpoint
-from .candidates import Tree, count_tree
-from .store import ALL, CLOSED, GENERATORS, MAXIMAL, Goal, StoreWriter
+from ...base.arrays import offsets_from, runs
+from ...base.lists import Lists
+from ...runtime.activity import checkpoint
+from ..planning import Kind, Shape
+from ..store import StoreWriter
+from ..trees.counting import count_tree
+from ..trees.tree import Tree
 
 Frames = Callable[[], Iterator[tuple[np.ndarray, int]]]  # each frame, with room after it for covers, and its words
 _WORK_PER_CALL = 1 << 27
+_BYTES_PER_CELL = 160  # for a node and a column, in all the arrays of a pass and of the levels above it
 
 
 class _Nodes(NamedTuple):
@@ -26,9 +29,10 @@ class _Nodes(NamedTuple):
 
 
 def finish_by_levels(
-    frames: Frames, item: int, count: int, columns: np.ndarray, goal: Goal, store: StoreWriter, cells: int
+    frames: Frames, item: int, count: int, columns: np.ndarray, shape: Shape, store: StoreWriter, room: int
 ) -> None:
-    """`cells` bounds the nodes times columns of one pass."""
+    """Stores the itemsets of one item's class, with batches of nodes that fit in `room` bytes."""
+    cells = room // _BYTES_PER_CELL
     places = np.arange(len(columns))
     root = _Nodes(
         np.zeros((1, len(columns)), bool), np.ones((1, len(columns)), bool), *np.array([[sum(columns < item)], [count]])
@@ -42,16 +46,16 @@ def finish_by_levels(
         both = _count_entries(frames, nodes)
         held, may_add = nodes.held, places < nodes.open_below[:, None]
         entries = both >= store.floor.least
-        always = (both == nodes.counts[:, None]) & (goal.kind != ALL)
+        always = (both == nodes.counts[:, None]) & (shape.kind != Kind.ALL)
         entries &= ~always
         alive = ~(always & ~may_add).any(1)
-        if goal.kind >= CLOSED:
+        if shape.kind.judged_by_supersets:
             held = held | always
-            results = alive & ~entries.any(1) if goal.kind == MAXIMAL else alive
+            results = alive & ~entries.any(1) if shape.kind == Kind.MAXIMAL else alive
             _emit(store, item, columns, held[results], nodes.counts[results])
-        parents, added = np.nonzero(entries & may_add & (alive & (held.sum(1) + 1 < goal.maxlen))[:, None])
+        parents, added = np.nonzero(entries & may_add & (alive & (held.sum(1) + 1 < shape.maxlen))[:, None])
         judged = _Nodes(held, entries, nodes.open_below, both)
-        pending.append(_children(judged, parents, added, item, columns, goal, store, max(1, cells // len(columns))))
+        pending.append(_children(judged, parents, added, item, columns, shape, store, max(1, cells // len(columns))))
 
 
 def _children(
@@ -60,10 +64,11 @@ def _children(
     added: np.ndarray,
     item: int,
     columns: np.ndarray,
-    goal: Goal,
+    shape: Shape,
     store: StoreWriter,
     size: int,
 ) -> Iterator[_Nodes]:
+    """Batches of `size` nodes, each a parent with one column added. Those that need no judging are stored here."""
     for start in range(0, len(parents), size):
         parent, column = parents[start : start + size], added[start : start + size]
         held, entries, counts = nodes.held[parent], nodes.entries[parent], nodes.counts[parent, column]
@@ -71,15 +76,16 @@ def _children(
         lengths = held.sum(1) + 1
         least, least_up_to = store.floor
         wanted = counts >= least + (lengths > least_up_to)
-        if goal.kind <= GENERATORS:
+        if not shape.kind.judged_by_supersets:
             _emit(store, item, columns, held[lengths >= 3], counts[lengths >= 3])
             entries &= np.arange(len(columns)) < column[:, None]
-            wanted &= entries.any(1) & (lengths < goal.maxlen) & (lengths + entries.sum(1) >= goal.minlen)
+            wanted &= entries.any(1) & (lengths < shape.maxlen) & (lengths + entries.sum(1) >= shape.minlen)
         if wanted.any():
             yield _Nodes(held[wanted], entries[wanted], column[wanted], counts[wanted])
 
 
 def _emit(store: StoreWriter, item: int, columns: np.ndarray, held: np.ndarray, counts: np.ndarray) -> None:
+    """Stores itemsets that are the class's item with the columns that they hold."""
     held = np.column_stack([held, np.ones(len(held), bool)])
     codes = np.append(columns, np.uint32(item))[np.nonzero(held)[1]]
     store.add(Lists(offsets_from(held.sum(1)), codes), counts)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ONE, ZERO, lowest_bit, popcount, signed
-from ..base.jit import inline, inner, kernel
-from ..base.lists import Lists
-from ..base.views import list_at, nth, stretch
-from .bitmaps import (
+from ...base.bits import ONE, ZERO, lowest_bit, popcount, signed
+from ...base.jit import inline, inner, kernel
+from ...base.lists import Lists
+from ...base.views import list_at, nth, stretch
+from ..bitmaps import (
     SCRATCH_WORDS,
     Merger,
     cleared_slots,
@@ -24,8 +24,9 @@ from .bitmaps import (
     merge_rows,
     transpose,
 )
-from .rows import Rows, width_of
-from .store import ALL, CLOSED, GENERATORS, MAXIMAL
+from ..floors import Floor
+from ..planning import Kind, Shape, judged_by_supersets
+from ..rows import ClassRows, width_of
 
 # A node: its frame's start in the arena, columns and words; its cover's start; the arena's first free word; its first
 # entry, number of entries and number still to be added; its length and count; and the work done below it.
@@ -42,18 +43,12 @@ class Classes(NamedTuple):
     items: np.ndarray
     counts: np.ndarray
     columns: Lists
-    rows: Rows
-
-
-class Aim(NamedTuple):
-    kind: int
-    minlen: int
-    maxlen: int
-    least: int  # the floor's count, and its length
-    least_up_to: int
+    rows: ClassRows
 
 
 class Stack(NamedTuple):
+    """Where a search has got to, and all its memory."""
+
     state: np.ndarray  # the next class, the current depth (-1 between classes), and rows already in the merger
     nodes: np.ndarray
     entries: np.ndarray
@@ -82,8 +77,9 @@ def arena_words(columns: np.ndarray | int, words: np.ndarray | int) -> np.ndarra
 
 
 @inline
-def _floor(aim: Aim, length: int) -> int:
-    return aim.least + (length > aim.least_up_to)
+def _least_count(floor: Floor, length: int) -> int:
+    """As `Floor.count_for`, which a kernel cannot call."""
+    return floor.least + (length > floor.length)
 
 
 @inline
@@ -94,12 +90,14 @@ def _set_frame(node: np.ndarray, start: int, columns: int, words: int) -> None:
 
 @inline
 def _add_entry(entries: np.ndarray, at: int, column: int, item: int, both: int) -> int:
+    """The place after the entry that it writes."""
     entries[at, _COLUMN], entries[at, _ITEM], entries[at, _BOTH] = column, item, both
     return at + 1
 
 
 @inline
 def _always_with(cover: np.ndarray, column: np.ndarray) -> bool:
+    """Whether the column has every row of the cover."""
     word = 0
     while word < len(cover) and not cover[word] & ~column[word]:
         word += 1
@@ -107,8 +105,8 @@ def _always_with(cover: np.ndarray, column: np.ndarray) -> bool:
 
 
 @inner
-def _load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bool:
-    """Makes the next class's frame, under a node whose one child is the class's item. False if it does not fit."""
+def _load_class(classes: Classes, kind: Kind, stack: Stack, merger: Merger) -> bool:
+    """Whether the next class's frame fits. It makes that, under a node whose one child is the class's item."""
     position, size = stack.state[0], stack.state[2]
     item, columns, runs = (
         classes.items[position],
@@ -121,7 +119,7 @@ def _load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bo
     for run in runs:
         total += signed(classes.rows.ends[run] - classes.rows.starts[run])
     if total:
-        key_bits = commoner if kind == CLOSED else len(columns)
+        key_bits = commoner if kind == Kind.CLOSED else len(columns)
         slots, one = cleared_slots(merger, total // width, key_bits), stretch(stack.nodes[0], 0, 1)
         one[0] = 1
         for run in runs:
@@ -141,48 +139,94 @@ def _load_class(classes: Classes, kind: int, stack: Stack, merger: Merger) -> bo
 
 
 @inner
-def _descend(stack: Stack, depth: int, aim: Aim) -> bool:
-    """Makes the next child of the node at `depth`, and says whether it is a result. If it is barren, `_OPEN` is 0."""
-    parent, node, entries = stack.nodes[depth], stack.nodes[depth + 1], stack.entries
+def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor) -> bool:
+    """Whether the next child of the node at `depth`, which it makes, is a result. A barren child has no `_OPEN`."""
+    parent, node = stack.nodes[depth], stack.nodes[depth + 1]
+    own = _start_child(stack, depth)
+    length, commoner = node[_LENGTH], own - parent[_FIRST]
+    if node[_COUNT] < _least_count(floor, length) or length + commoner < shape.minlen:
+        return False
+    if not judged_by_supersets(shape.kind) and (not commoner or length == shape.maxlen):  # a leaf needs no cover
+        return length >= shape.minlen
+    _make_cover(stack.arena, parent, node, stack.entries[own, _COLUMN])
+    counting = _counts_checked_entries(parent, node, depth == 0, shape.kind == Kind.MAXIMAL and commoner > 1)
+    if judged_by_supersets(shape.kind) and not counting and _always_with_a_checked_entry(stack, node, own):
+        return False
+    if not _list_entries(stack, depth, own, shape.kind, counting, _least_count(floor, length + 1)):
+        return False
+    result = shape.kind != Kind.MAXIMAL or _is_maximal(stack, node, floor.least)
+    if node[_LENGTH] >= shape.maxlen:
+        node[_OPEN] = 0
+    return result and shape.minlen <= node[_LENGTH] <= shape.maxlen
+
+
+@inline
+def _start_child(stack: Stack, depth: int) -> int:
+    """The entry that the next child adds: its parent's last open one. The child gets no cover or entries yet."""
+    parent, node = stack.nodes[depth], stack.nodes[depth + 1]
     own = parent[_FIRST] + parent[_OPEN] - 1
     parent[_OPEN] = parent[_OPEN] - 1 if depth else 0
-    words, count, length = parent[_WORDS], entries[own, _BOTH], parent[_LENGTH] + 1
-    node[_FRAME], node[_COLUMNS], node[_WORDS] = parent[_FRAME], parent[_COLUMNS], words
-    node[_COVER], node[_FREE], node[_FIRST] = parent[_FREE], parent[_FREE] + words, parent[_FIRST] + parent[_SIZE]
-    node[_SIZE], node[_OPEN], node[_LENGTH], node[_COUNT], node[_WORK] = 0, 0, length, count, 0
-    stack.path[length - 1] = entries[own, _ITEM]
-    checking = aim.kind >= CLOSED
-    if count < _floor(aim, length) or length + own - parent[_FIRST] < aim.minlen:
-        return False
-    if not checking and (own == parent[_FIRST] or length == aim.maxlen):
-        return length >= aim.minlen
+    node[_FRAME], node[_COLUMNS], node[_WORDS] = parent[_FRAME], parent[_COLUMNS], parent[_WORDS]
+    node[_COVER], node[_FREE] = parent[_FREE], parent[_FREE] + parent[_WORDS]
+    node[_FIRST], node[_SIZE], node[_OPEN], node[_WORK] = parent[_FIRST] + parent[_SIZE], 0, 0, 0
+    node[_LENGTH], node[_COUNT] = parent[_LENGTH] + 1, stack.entries[own, _BOTH]
+    stack.path[parent[_LENGTH]] = stack.entries[own, _ITEM]
+    return own
 
-    frame = stretch(stack.arena, parent[_FRAME], (parent[_COLUMNS] + 2) * words)
-    shifts = nth(frame, words, parent[_COLUMNS] + 1)
+
+@inline
+def _make_cover(arena: np.ndarray, parent: np.ndarray, node: np.ndarray, column: int) -> None:
+    """Gives the node those of its parent's rows that have the column."""
+    words = node[_WORDS]
+    bitmap = stretch(arena, node[_FRAME] + column * words, words)
+    intersect(stretch(arena, parent[_COVER], words), bitmap, stretch(arena, node[_COVER], words))
+
+
+@inline
+def _counts_checked_entries(parent: np.ndarray, node: np.ndarray, is_root: bool, may_grow_maximal: bool) -> bool:
+    """Whether to count the entries that are only checked, or just to ask whether one is always with the node.
+
+    Counting shortens the list for the nodes below, but the question mostly ends at its first word. Every maximal
+    itemset has to count the whole list, so there it pays wherever the node may have children.
+    """
+    return is_root or may_grow_maximal or node[_WORDS] <= _FEW_WORDS or 4 * node[_COUNT] < parent[_COUNT]
+
+
+@inline
+def _always_with_a_checked_entry(stack: Stack, node: np.ndarray, own: int) -> bool:
+    """Whether an entry after the node's own is in all its rows, so that neither it nor anything below is closed."""
+    entries, words, count = stack.entries, node[_WORDS], node[_COUNT]
+    frame, cover = stretch(stack.arena, node[_FRAME], node[_COLUMNS] * words), stretch(stack.arena, node[_COVER], words)
+    for entry in range(own + 1, node[_FIRST]):
+        if entries[entry, _BOTH] >= count and _always_with(cover, nth(frame, words, entries[entry, _COLUMN])):
+            return True
+    return False
+
+
+@inline
+def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool, least: int) -> bool:
+    """Whether the child lives, once it has those of its parent's entries that reach `least` with it.
+
+    Unless all itemsets are wanted, an entry that is always with it is not listed. If that entry may only be checked,
+    the child dies. Otherwise a closed itemset takes it in, and a generator can never hold it.
+    """
+    parent, node, entries = stack.nodes[depth], stack.nodes[depth + 1], stack.entries
+    words, count, length = node[_WORDS], node[_COUNT], node[_LENGTH]
     cover = stretch(stack.arena, node[_COVER], words)
-    intersect(stretch(stack.arena, parent[_COVER], words), nth(frame, words, entries[own, _COLUMN]), cover)
-    # Counting a checked column shortens the list, but the test for "always with" mostly ends at its first word.
-    # Every maximal itemset has to count the whole list, so there it pays wherever the node may have children.
-    counting = depth == 0 or words <= _FEW_WORDS or 4 * count < parent[_COUNT]
-    counting |= aim.kind == MAXIMAL and own > parent[_FIRST] + 1
-    checked = range(own + 1, node[_FIRST] if checking else 0)
-    if not counting:
-        for entry in checked:
-            if entries[entry, _BOTH] >= count and _always_with(cover, nth(frame, words, entries[entry, _COLUMN])):
-                return False
-    filled, least, passes = node[_FIRST], _floor(aim, length + 1), 1
-    for entry in range(parent[_FIRST], node[_FIRST] if checking else own):
+    frame = stretch(stack.arena, node[_FRAME], (node[_COLUMNS] + 2) * words)
+    shifts, filled, passes = nth(frame, words, node[_COLUMNS] + 1), node[_FIRST], 1
+    for entry in range(parent[_FIRST], node[_FIRST] if judged_by_supersets(kind) else own):
         column, item, both = entries[entry, _COLUMN], entries[entry, _ITEM], entries[entry, _BOTH]
         if entry == own:
             continue
         if entry < own or counting:
             both = count_both(cover, nth(frame, words, column), shifts)
             passes += 1
-            if both == count and aim.kind != ALL:
+            if both == count and kind != Kind.ALL:
                 if entry > own:
                     node[_OPEN], node[_WORK] = 0, passes * (words + 4)
                     return False
-                if aim.kind != GENERATORS:
+                if kind != Kind.GENERATORS:
                     stack.path[length] = item
                     length += 1
                 continue
@@ -190,15 +234,12 @@ def _descend(stack: Stack, depth: int, aim: Aim) -> bool:
             filled = _add_entry(entries, filled, column, item, both)
             node[_OPEN] += entry < own
     node[_SIZE], node[_LENGTH], node[_WORK] = filled - node[_FIRST], length, passes * (words + 4)
-    result = aim.kind != MAXIMAL or _is_maximal(stack, node, aim.least)
-    if node[_LENGTH] >= aim.maxlen:
-        node[_OPEN] = 0
-    return result and aim.minlen <= node[_LENGTH] <= aim.maxlen
+    return True
 
 
 @inner
 def _is_maximal(stack: Stack, node: np.ndarray, least: int) -> bool:
-    """If the node is frequent with all its open entries at once it takes them, since nothing less is maximal."""
+    """Whether the node is maximal, once it has taken all its open entries if it is frequent with them at once."""
     words, entries = node[_WORDS], stack.entries[node[_FIRST] : node[_FIRST] + node[_SIZE]]
     frame = stretch(stack.arena, node[_FRAME], (node[_COLUMNS] + 2) * words)
     shifts = nth(frame, words, node[_COLUMNS] + 1)
@@ -223,10 +264,10 @@ def _is_maximal(stack: Stack, node: np.ndarray, least: int) -> bool:
 
 
 @inner
-def _repack(stack: Stack, kind: int, merger: Merger) -> None:
+def _repack(stack: Stack, kind: Kind, merger: Merger) -> None:
     """Gives the current node a frame of its own: only its rows, only the columns still needed, equal rows merged."""
     node = stack.nodes[stack.state[1]]
-    words, columns = node[_WORDS], node[_SIZE] if kind >= CLOSED else node[_OPEN]
+    words, columns = node[_WORDS], node[_SIZE] if judged_by_supersets(kind) else node[_OPEN]
     entries, frame = (
         stack.entries[node[_FIRST] : node[_FIRST] + columns],
         stretch(stack.arena, node[_FRAME], (node[_COLUMNS] + 2) * words),
@@ -234,7 +275,7 @@ def _repack(stack: Stack, kind: int, merger: Merger) -> None:
     cover, shifts = stretch(stack.arena, node[_COVER], words), nth(frame, words, node[_COLUMNS] + 1)
     width, key_bits, square = (
         width_of(columns),
-        node[_OPEN] if kind == CLOSED else columns,
+        node[_OPEN] if kind == Kind.CLOSED else columns,
         stretch(stack.scratch, 0, 64),
     )
     node[_WORK] = -node[_WORK]  # if this comes to nothing, wait longer before the next try
@@ -275,19 +316,19 @@ def _repack(stack: Stack, kind: int, merger: Merger) -> None:
 
 
 @inline
-def _worth_repacking(node: np.ndarray, kind: int) -> bool:
-    """The work left below a node is about what it has taken so far, so repack once that has cost as much."""
+def _worth_repacking(node: np.ndarray, kind: Kind) -> bool:
+    """Whether the work below a node has cost as much as repacking would. About as much again is still to come."""
     if node[_WORDS] <= _FEW_WORDS or node[_OPEN] < 3:
         return False
-    width = width_of(node[_SIZE] if kind >= CLOSED else node[_OPEN])
+    width = width_of(node[_SIZE] if judged_by_supersets(kind) else node[_OPEN])
     return node[_WORK] > 400 * width * node[_WORDS] + 20 * min(node[_COUNT], 64 * node[_WORDS])
 
 
 @kernel
 def search(
-    classes: Classes, aim: Aim, stack: Stack, merger: Merger, found: Lists, counts: np.ndarray
+    classes: Classes, shape: Shape, floor: Floor, stack: Stack, merger: Merger, found: Lists, counts: np.ndarray
 ) -> tuple[int, int]:
-    """Goes on until the classes are finished, `found` is full or it is time to pause. Returns which, and the rows."""
+    """Why it stopped, and the rows that it found. It goes on until the end, a full `found`, or a time to pause."""
     state, rows, work = stack.state, 0, 0
     found.offsets[0] = 0
     while rows < len(counts) and found.offsets[rows] + len(stack.path) <= len(found.codes) and work < _WORK_PER_CALL:
@@ -295,7 +336,7 @@ def search(
         if depth < 0:
             if state[0] == len(classes.items):
                 return FINISHED, rows
-            if not _load_class(classes, aim.kind, stack, merger):
+            if not _load_class(classes, shape.kind, stack, merger):
                 return NO_ROOM, rows
             work += 2000 * stack.nodes[0, _WORDS]
             continue
@@ -307,16 +348,16 @@ def search(
             elif depth:
                 stack.nodes[depth - 1, _WORK] += 2000 * stack.nodes[depth - 1, _WORDS]
             continue
-        if depth and _worth_repacking(node, aim.kind):
+        if depth and _worth_repacking(node, shape.kind):
             work += node[_WORK]
-            _repack(stack, aim.kind, merger)
+            _repack(stack, shape.kind, merger)
         if (
             depth + 3 > len(stack.nodes)
             or node[_FIRST] + 2 * node[_SIZE] > len(stack.entries)
             or node[_FREE] + 2 * node[_WORDS] > len(stack.arena)
         ):
             return NO_ROOM, rows
-        if _descend(stack, depth, aim):
+        if _descend(stack, depth, shape, floor):
             start = found.offsets[rows]
             for place in range(child[_LENGTH]):
                 found.codes[start + place] = stack.path[place]

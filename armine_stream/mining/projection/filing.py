@@ -1,18 +1,18 @@
-"""The other strategy, during scan 3: filing each projected class's rows in its partition."""
+"""During scan 3: filing each projected class's rows in its partition."""
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, list_array, offsets_from, runs, to_arrow, to_numpy
-from ..base.bits import ONE, ZERO, bit, popcount, signed
-from ..base.jit import kernel
-from ..base.lists import Lists, copy_spans, group
-from ..base.views import list_at
-from ..runtime.budget import Budget
-from ..runtime.counter import SpillingCounter, by_value
-from ..runtime.tables import Folder, Part
-from .plan import HEAD_ITEMS, Plan
-from .rows import Rows
+from ...base.arrays import batch_of, list_array, offsets_from, runs, to_arrow, to_numpy
+from ...base.bits import ONE, ZERO, bit, popcount, signed
+from ...base.jit import kernel
+from ...base.lists import Lists, copy_spans, group
+from ...base.views import list_at
+from ...runtime.budget import Budget, Share
+from ...runtime.counter import SpillingCounter, by_value
+from ...runtime.tables import Folder, Part
+from ..assignment import HEAD_ITEMS, Assignment
+from ..rows import ClassRows
 
 
 class RowFiler:
@@ -22,26 +22,28 @@ class RowFiler:
     with a row for each basket over all the head's items.
     """
 
-    def __init__(self, folder: Folder, budget: Budget, plan: Plan) -> None:
-        self._plan, self._batch_words = plan, budget.block // 16
+    def __init__(self, folder: Folder, budget: Budget, assignment: Assignment) -> None:
+        self._assignment, self._batch_words = assignment, budget.block // 16
         self._writer = folder.writer("rows")
-        self._head = SpillingCounter(folder, "head", by_value(1), budget.table // 3, budget.block)
-        self._classes = plan.projected[group(plan.partition_of(plan.projected), plan.partitions).codes]
-        self.buffer_words = budget.table // 24 if len(plan.projected) else 0
+        self._head = SpillingCounter(folder, "head", by_value(1), budget.of(Share.HEAD), budget.block)
+        self._classes = assignment.projected[
+            group(assignment.partition_of(assignment.projected), assignment.partitions).codes
+        ]
+        self.buffer_words = budget.of(Share.ROW_BUFFER) // 8 if len(assignment.projected) else 0
 
     def add_head(self, baskets: Lists) -> None:
         rows = np.empty(baskets.rows, np.uint64)
         _head_rows(baskets, rows)
-        classes = np.bitwise_or.reduce(np.uint64(1) << self._plan.head.astype(np.uint64))
-        rows = rows[(rows & classes != 0) & (np.bitwise_count(rows) > self._plan.least)]
+        classes = np.bitwise_or.reduce(np.uint64(1) << self._assignment.head.astype(np.uint64))
+        rows = rows[(rows & classes != 0) & (np.bitwise_count(rows) > self._assignment.least)]
         self._head.add(to_arrow(rows.view(np.int64)), np.ones(len(rows), np.int64))
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: ClassRows) -> None:
         own = rows.runs.take(self._classes)
         owners, starts, ends = np.repeat(self._classes, own.lengths), rows.starts[own.codes], rows.ends[own.codes]
         for some in runs(ends - starts, self._batch_words):
             batch = _by_class(rows.words, owners[some], starts[some], ends[some])
-            self._writer.scatter(batch, self._plan.partition_of(to_numpy(batch["item"])))
+            self._writer.scatter(batch, self._assignment.partition_of(to_numpy(batch["item"])))
 
     def close(self) -> dict[str, list[Part]]:
         return {"rows": self._writer.close(), "head": self._head.close()}
@@ -74,6 +76,7 @@ def _select_rows(
     rows: np.ndarray,
     weights: np.ndarray,
 ) -> int:
+    """How many rows it wrote for `head_class_rows`."""
     kept, below = ZERO, own - ONE
     for position in range(len(whole)):
         row = whole[position] & wanted
@@ -84,6 +87,7 @@ def _select_rows(
 
 @kernel
 def _head_rows(baskets: Lists, rows: np.ndarray) -> None:
+    """Writes each basket's row over the head's items."""
     for basket in range(len(rows)):
         row = ZERO
         for item in list_at(baskets, basket):

@@ -1,82 +1,65 @@
-"""After scan 3: from one partition's counts or rows to its frequent itemsets. The source is not touched again."""
+"""After scan 3: from one partition's filed rows to its frequent itemsets."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import offsets_from, offsets_of, pack, rebatch, runs, to_numpy
-from ..base.lists import Lists, group
-from ..errors import ResourceError
-from ..runtime.activity import checkpoint
-from ..runtime.budget import Budget
-from ..runtime.tables import Folder, Part, Parts, by_partition, rows_of, size_of
-from ..runtime.workdir import Outcome
-from .bitmaps import Merger, cleared_slots, lay_frame, merge_rows
-from .candidates import Tree, counted_trees
-from .items import Items
+from ...base.arrays import offsets_from, offsets_of, pack, rebatch, runs, to_numpy
+from ...base.lists import Lists, group
+from ...errors import ResourceError
+from ...runtime.activity import checkpoint
+from ...runtime.budget import Budget, Share
+from ...runtime.tables import Folder, Parts, by_partition, rows_of, size_of
+from ...runtime.workdir import Outcome
+from ..assignment import Assignment
+from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows
+from ..planning import Kind
+from ..rows import ClassRows
+from ..store import Destination
+from .filing import head_class_rows
 from .levels import finish_by_levels
-from .plan import Plan
-from .projection import head_class_rows
-from .rows import Rows
-from .search import FINISHED, NO_ROOM, Aim, Classes, Stack, arena_words, search
-from .store import ALL, CLOSED, Best, Goal, StoreWriter
+from .search import FINISHED, NO_ROOM, Classes, Stack, arena_words, search
 from .trimming import trim
 
 Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or one weight for all
 _ONE = np.ones(1, np.int64)
 
 
-def finish_candidates(folder: Folder, items: Items, goal: Goal, best: Best, trees: Part, counts: Parts) -> Outcome:
-    store = StoreWriter(folder, items, goal, best, trees.partition)
-    for batch, totals in counted_trees(folder, trees, counts):
-        frequent = to_numpy(batch["candidate"]) & (totals >= best.floor.count_for(3))
-        store.add(Tree.from_batch(batch).itemsets(frequent), totals[frequent])
-    return store.close()
-
-
 def finish_projection(
-    folder: Folder,
-    items: Items,
-    goal: Goal,
-    best: Best,
-    budget: Budget,
-    plan: Plan,
-    partition: int,
-    rows: Parts,
-    head: Parts,
+    destination: Destination, budget: Budget, assignment: Assignment, partition: int, rows: Parts, head: Parts
 ) -> Outcome:
-    finisher = _Finisher(folder, budget, items, goal, plan, StoreWriter(folder, items, goal, best, partition))
-    for item in plan.head[plan.partition_of(plan.head) == partition].tolist():
+    """One partition's part of the store, from the rows of its classes and the head's table."""
+    finisher = _Finisher(destination, budget, assignment, partition)
+    for item in assignment.head[assignment.partition_of(assignment.head) == partition].tolist():
         finisher.finish_head_class(item, head)
-    finisher.finish_classes(plan.projected[plan.partition_of(plan.projected) == partition], rows)
+    finisher.finish_classes(assignment.projected[assignment.partition_of(assignment.projected) == partition], rows)
     return finisher.store.close()
 
 
 class _Finisher:
-    """A third of a thread's memory each goes to filed rows, to the merger and to the search's arena."""
+    """Searches classes within one thread's memory: several at once, one merged as it comes, or one on disk."""
 
-    def __init__(
-        self, folder: Folder, budget: Budget, items: Items, goal: Goal, plan: Plan, store: StoreWriter
-    ) -> None:
-        self.store = store
-        self._folder, self._budget, self._items, self._goal, self._plan = Folder(folder.path), budget, items, goal, plan
-        self._words = budget.table // 3 // 8
+    def __init__(self, destination: Destination, budget: Budget, assignment: Assignment, partition: int) -> None:
+        self.store = destination.writer(partition)
+        self._folder, self._items, self._goal = Folder(destination.folder.path), destination.items, destination.goal
+        self._budget, self._assignment, self._kind = budget, assignment, destination.goal.shape.kind
+        self._words = min(map(budget.of, (Share.FILED_ROWS, Share.MERGER, Share.ARENA))) // 8  # for each of these
 
     def finish_head_class(self, item: int, head: Parts) -> None:
-        """Its columns are all the head's items that it could use, with the class's own bit squeezed out."""
-        used = self._plan.columns.slice(slice(item, item + 1)).codes
+        """Searches a class of the head, whose columns are the head's items without its own."""
+        used = self._assignment.columns.slice(slice(item, item + 1)).codes
         wanted = np.bitwise_or.reduce(np.uint64(1) << used.astype(np.uint64))
 
         def rows() -> Weighted:
             for batch in self._folder.read(head):
-                yield head_class_rows(batch, item, wanted, self._plan.least)
+                yield head_class_rows(batch, item, wanted, self._assignment.least)
 
         columns = np.arange(int(used.max(initial=0)) + 1, dtype=np.uint32)
         self._finish_streamed(item, columns[columns != item], rows(), rows_of(head))
 
     def finish_classes(self, classes: np.ndarray, parts: Parts) -> None:
-        """A partition that is too large is first cut into groups of classes, and classes that must go alone."""
+        """Searches a partition's classes. One that is too large is cut into groups, and classes that must go alone."""
         if size_of(parts) <= 8 * self._words and self._finish_loaded(classes, parts):
             return
         sizes = np.zeros(len(classes), np.int64)
@@ -93,7 +76,7 @@ class _Finisher:
         for number, each in enumerate(groups):
             piece = pieces.get(number, [])
             if alone[each.start]:
-                columns = self._plan.columns.take(classes[each]).codes
+                columns = self._assignment.columns.take(classes[each]).codes
                 rows = ((_words_in(batch), _ONE) for batch in self._folder.read(piece))
                 self._finish_streamed(int(classes[each.start]), columns, rows, int(sizes[each.start]))
             else:
@@ -103,16 +86,17 @@ class _Finisher:
 
     def _needs(self, classes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's rows, and the arena that they need: merging may part-fill a word for each bit of a weight."""
-        rows = sizes // self._plan.widths[classes]
+        rows = sizes // self._assignment.widths[classes]
         words = np.minimum(rows, rows // 64 + np.log2(rows + 1).astype(np.int64) + 2)
-        return rows, arena_words(self._plan.columns.lengths[classes].astype(np.int64), words)
+        return rows, arena_words(self._assignment.columns.lengths[classes].astype(np.int64), words)
 
     def _fit(self, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Which classes, with rows of so many words, can be merged and searched in memory."""
         rows, arena = self._needs(classes, sizes)
         return (sizes + 3 * rows <= self._words) & (arena <= self._words)
 
     def _finish_loaded(self, classes: np.ndarray, parts: Parts) -> bool:
-        """Does nothing, and says so, if one of the classes does not fit."""
+        """Whether it could load these classes together and search them. If one does not fit, it does nothing."""
         words, filled = np.empty(size_of(parts) // 8, np.uint64), 0
         owners, lengths = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint32)]
         for batch in self._folder.read(parts):
@@ -126,24 +110,24 @@ class _Finisher:
         if not self._fit(classes, sizes).all():
             return False
         offsets, (rows, arena) = offsets_from(length), self._needs(classes, sizes)
-        columns = self._plan.columns.take(classes)
+        columns = self._assignment.columns.take(classes)
         loaded = Classes(
             classes,
             self._items.counts[classes],
             columns,
-            Rows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
+            ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
         )
-        if self._goal.kind == ALL:
+        if self._kind == Kind.ALL:
             trim(loaded.rows, columns.lengths, rows, self.store.floor.least)
         stack = Stack.of(int(columns.lengths.max(initial=0)), min(self._words, 4 * int(arena.max(initial=0))))
         self._search(loaded, stack, Merger.of(int(rows.max(initial=0)), int(sizes.max(initial=0))))
         return True
 
     def _finish_streamed(self, item: int, columns: np.ndarray, weighted: Weighted, most_rows: int) -> None:
-        """Merges a class's rows as they come. If even then they do not fit, its frames go to disk."""
+        """Searches one class, merging its rows as they come. If even then they do not fit, its frames go to disk."""
         width = max(1, -(-len(columns) // 64))
         capacity = max(1, min(most_rows * 8 // 7 + 2, 2 * self._words // (width + 3)))  # it spills at 7/8 full
-        key_bits = int(np.count_nonzero(columns < item)) if self._goal.kind == CLOSED else len(columns)
+        key_bits = int(np.count_nonzero(columns < item)) if self._kind == Kind.CLOSED else len(columns)
         merger, stack = Merger.of(capacity, capacity * width), Stack.of(len(columns), self._words)
         writer, size, slots = self._folder.writer("frames"), 0, cleared_slots(merger, capacity, key_bits)
         spilled = False
@@ -163,7 +147,9 @@ class _Finisher:
             none, no_runs = np.zeros(0, np.uint32), Lists.blank(np.zeros(1, np.uint32))
             own = Lists.from_matrix(columns[None, :])
             self._search(
-                Classes(np.array([item], np.uint32), count, own, Rows(no_runs, none, none, merger.rows)), stack, merger
+                Classes(np.array([item], np.uint32), count, own, ClassRows(no_runs, none, none, merger.rows)),
+                stack,
+                merger,
             )
             return
         for frame in _frames(merger, size, len(columns), stack, self._budget):
@@ -176,20 +162,23 @@ class _Finisher:
                 frame = to_numpy(batch["frame"].values)
                 yield np.concatenate([frame, np.empty_like(frame)]), len(frame) // (len(columns) + 2)
 
-        finish_by_levels(frames, item, int(count[0]), columns, self._goal, self.store, self._budget.table // 160)
+        room = self._budget.of(Share.LEVELS)
+        finish_by_levels(frames, item, int(count[0]), columns, self._goal.shape, self.store, room)
         self._folder.remove(parts)
 
     def _search(self, classes: Classes, stack: Stack, merger: Merger) -> None:
+        """Calls the kernel until the classes are finished, and stores what it finds."""
         goal, chunk = self._goal, self._budget.chunk
         found = Lists(np.empty(chunk // 4 + 2, np.uint32), np.empty(chunk + len(stack.path), np.uint32))
         # Few at a time if the floor is to rise as they come.
         counts = np.empty(min(chunk // 4 + 1, max(goal.top or chunk, 2048)), np.int64)
-        minlen = goal.minlen if goal.kind >= CLOSED else max(goal.minlen, 3)
+        shape = goal.shape
+        if not shape.kind.judged_by_supersets:  # L1 and L2 are stored already
+            shape = shape._replace(minlen=max(shape.minlen, 3))
         status = None
         while status != FINISHED:
             checkpoint()
-            aim = Aim(goal.kind, minlen, goal.maxlen, *self.store.floor)
-            status, rows = search(classes, aim, stack, merger, found, counts)
+            status, rows = search(classes, shape, self.store.floor, stack, merger, found, counts)
             self.store.add(found.slice(slice(0, rows)), counts[:rows])
             if status == NO_ROOM:
                 raise ResourceError(

@@ -1,51 +1,26 @@
-"""The paper's strategy: candidates stored as prefix trees, to whose counts each block of baskets adds."""
+"""Counting trees of candidates: each block of baskets becomes bitmaps, which are intersected along a tree."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ..base.arrays import batch_of, to_numpy
-from ..base.bits import signed
-from ..base.jit import kernel
-from ..base.lists import Lists
-from ..base.views import list_at, nth, stretch
-from ..runtime.activity import checkpoint
-from ..runtime.budget import Budget
-from ..runtime.tables import Folder, Part, Parts, by_partition, rows_of
-from .bitmaps import SCRATCH_WORDS, count_both, intersect, lay_frame
-from .rows import RowBuffer, Rows, width_of
+from ...base.arrays import batch_of, to_numpy
+from ...base.bits import signed
+from ...base.jit import kernel
+from ...base.lists import Lists
+from ...base.views import list_at, nth, stretch
+from ...runtime.activity import checkpoint
+from ...runtime.budget import Budget, Share
+from ...runtime.tables import Folder, Part, Parts, rows_of
+from ...runtime.workdir import Outcome
+from ..bitmaps import SCRATCH_WORDS, count_both, intersect, lay_frame
+from ..rows import ClassRows, RowBuffer, adjacency, width_of
+from ..store import Destination
+from .tree import Tree, counted_trees
 
 _ROW_WORDS = 1 << 15  # a class's rows are counted this many words at a time, so that their bitmaps stay in cache
 _WORK_PER_CALL = 1 << 27
-
-
-class Tree(NamedTuple):
-    """Itemsets in preorder: a node is its last item, and the others are the latest nodes of each smaller length."""
-
-    lengths: np.ndarray
-    items: np.ndarray
-
-    @classmethod
-    def from_batch(cls, batch: pa.RecordBatch) -> "Tree":
-        return cls(to_numpy(batch["length"]), to_numpy(batch["item"]))
-
-    @classmethod
-    def of_itemsets(cls, itemsets: Lists) -> tuple["Tree", np.ndarray]:
-        """The tree of sorted, non-empty lists, and the node of each."""
-        tree, nodes = cls(*np.empty((2, len(itemsets.codes)), np.uint32)), np.empty(itemsets.rows, np.int64)
-        size = _share_prefixes(itemsets, tree, nodes)
-        return cls(tree.lengths[:size], tree.items[:size]), nodes
-
-    def to_batch(self, candidate: np.ndarray) -> pa.RecordBatch:
-        """`candidate` is false for the nodes that are only the way to others."""
-        return batch_of(length=self.lengths, item=self.items, candidate=candidate)
-
-    def itemsets(self, wanted: np.ndarray) -> Lists:
-        itemsets = Lists.blank(self.lengths[wanted])
-        _spell_out(self, wanted, np.empty(self.lengths.max(initial=0), np.uint32), itemsets.codes)
-        return itemsets
 
 
 class _Scratch(NamedTuple):
@@ -66,10 +41,10 @@ class TreeCounts:
         self._folder, self._trees, self._columns = folder, trees, columns
         self._held: dict[int, list[tuple[Tree, np.ndarray]]] = {}
         self._written: dict[int, Parts] = {}
-        if 16 * rows_of(trees) <= budget.table // 3:
+        if 16 * rows_of(trees) <= budget.of(Share.TREES):
             self._held = {part.partition: list(self._read(part)) for part in trees}
         # Every buffer of rows visits every node, so it must be large beside them; else it best stays in cache.
-        self.buffer_words = min(max(2 * budget.chunk, 32 * rows_of(trees)), budget.table // 24)
+        self.buffer_words = min(max(2 * budget.chunk, 32 * rows_of(trees)), budget.of(Share.ROW_BUFFER) // 8)
         rows = _ROW_WORDS + int(columns.lengths.max(initial=0))
         self._scratch = _Scratch(
             np.empty(columns.rows, np.int64),
@@ -79,7 +54,7 @@ class TreeCounts:
             np.empty(SCRATCH_WORDS, np.uint64),
         )
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: ClassRows) -> None:
         for part in self._trees:
             if self._held:
                 for tree, counts in self._held[part.partition]:
@@ -92,7 +67,7 @@ class TreeCounts:
             self._write(partition, (counts for _, counts in held))
         return [part for parts in self._written.values() for part in parts]
 
-    def _count(self, rows: Rows, tree: Tree, counts: np.ndarray) -> np.ndarray:
+    def _count(self, rows: ClassRows, tree: Tree, counts: np.ndarray) -> np.ndarray:
         state = np.zeros(3, np.int64)
         while state[0] < len(counts):
             checkpoint()
@@ -133,33 +108,23 @@ class TreeCounter:
         return self._counts.close()
 
 
-def adjacency(edges: np.ndarray, items: int) -> Lists:
-    """For each item, the low halves of the pairs whose high half it is, ascending. Sorts `edges` in place."""
-    edges.sort()
-    offsets = np.searchsorted(edges, np.arange(items + 1, dtype=np.uint64) << 32)
-    return Lists(offsets.astype(np.uint32), edges.astype(np.uint32))
-
-
-def rarest_first(itemsets: Lists) -> Lists:
-    """Ranks in descending order, as a tree has them."""
-    return Lists(itemsets.offsets, ~Lists(itemsets.offsets, ~itemsets.codes).sorted().codes)
-
-
-def counted_trees(folder: Folder, tree: Part, counts: Parts) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """The batches of one partition's trees, with the sum of all tasks' counts."""
-    readers = [folder.read([part]) for part in by_partition(counts).get(tree.partition, [])]
-    for batch in folder.read([tree]):
-        total = np.zeros(batch.num_rows, np.int64)
-        for reader in readers:
-            total += to_numpy(next(reader)["count"])
-        yield batch, total
+def finish_trees(destination: Destination, trees: Part, counts: Parts) -> Outcome:
+    """One partition's part of the store: the candidates whose counts reach the floor."""
+    writer = destination.writer(trees.partition)
+    for batch, totals in counted_trees(destination.folder, trees, counts):
+        frequent = to_numpy(batch["candidate"]) & (totals >= destination.best.floor.count_for(3))
+        writer.add(Tree.from_batch(batch).itemsets(frequent), totals[frequent])
+    return writer.close()
 
 
 @kernel
 def _count_classes(
-    rows: Rows, all_columns: Lists, tree: Tree, state: np.ndarray, scratch: _Scratch, counts: np.ndarray
+    rows: ClassRows, all_columns: Lists, tree: Tree, state: np.ndarray, scratch: _Scratch, counts: np.ndarray
 ) -> None:
-    """`state` is the root of the current class, how many of its runs are done, and the words done of the next."""
+    """Adds the rows of the tree's classes to its counts, until they are used up or it is time to pause.
+
+    `state` is the root of the current class, how many of its runs are done, and the words done of the next.
+    """
     node, run, done, work = state[0], state[1], state[2], 0
     while node < len(counts) and work < _WORK_PER_CALL:
         runs, columns = list_at(rows.runs, tree.items[node]), list_at(all_columns, tree.items[node])
@@ -210,29 +175,3 @@ def count_tree(
         empty_from = 1 << 32 if count else length
         if count and node + 1 < len(counts) and tree.lengths[node + 1] > length:
             intersect(parent, column, nth(frame, words, columns + length))
-
-
-@kernel
-def _spell_out(tree: Tree, wanted: np.ndarray, path: np.ndarray, codes: np.ndarray) -> None:
-    filled = 0
-    for node in range(len(wanted)):
-        path[tree.lengths[node] - 1] = tree.items[node]
-        if wanted[node]:
-            for item in path[: tree.lengths[node]]:
-                codes[filled] = item
-                filled += 1
-
-
-@kernel
-def _share_prefixes(itemsets: Lists, tree: Tree, nodes: np.ndarray) -> int:
-    size = 0
-    previous = itemsets.codes[:0]
-    for row in range(len(nodes)):
-        itemset, shared = list_at(itemsets, row), 0
-        while shared < min(len(previous), len(itemset)) and previous[shared] == itemset[shared]:
-            shared += 1
-        for place in range(shared, len(itemset)):
-            tree.lengths[size], tree.items[size] = place + 1, itemset[place]
-            size += 1
-        nodes[row], previous = size - 1, itemset
-    return size

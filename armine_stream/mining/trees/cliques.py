@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import runs
-from ..base.bits import bit, highest_bit
-from ..base.jit import inner, kernel
-from ..base.lists import Lists
-from ..base.views import list_at
-from ..runtime.activity import checkpoint
-from .candidates import Tree
-from .rows import width_of
+from ...base.arrays import runs
+from ...base.bits import bit, highest_bit
+from ...base.jit import inner, kernel
+from ...base.lists import Lists
+from ...base.views import list_at
+from ...runtime.activity import checkpoint
+from ..rows import width_of
+from .tree import Tree
 
 ENDLESS = 1 << 62
 _MOST_COLUMNS = 8192  # of a class whose cliques are listed: its adjacency matrix then takes 8 MB
@@ -25,6 +25,8 @@ _DEEPEST = 62
 
 
 class Graph(NamedTuple):
+    """L2, with the items as vertices."""
+
     neighbours: Lists  # for each item, the commoner ones that it forms a frequent pair with, ascending
     columns: Lists  # those of them that lie in a triangle of its class: no other is in a longer itemset of the class
 
@@ -70,7 +72,10 @@ def list_cliques(graph: Graph, classes: np.ndarray, maxlen: int, nodes: int) -> 
 def _listing(
     graph: Graph, classes: np.ndarray, cutoffs: np.ndarray, maxlen: int, nodes: int, sizes: np.ndarray
 ) -> Iterator[tuple[Tree, int]]:
-    """Each tree stands alone: it opens by repeating the path at which the last one ended. Trees share a buffer."""
+    """Trees that share a buffer, each with the number of nodes at its start that only repeat the last one's path.
+
+    That repetition lets each tree stand alone.
+    """
     most = min(int(graph.columns.lengths[classes].max(initial=0)), _MOST_COLUMNS)
     width = most // 64 + 1
     walk = _Walk(
@@ -91,7 +96,10 @@ def _listing(
 
 @kernel
 def _mark_triangles(neighbours: Lists, first: int, stop: int, edge_of: np.ndarray, useful: np.ndarray) -> None:
-    """Classes come in ascending order, so an `edge_of` left by an earlier class lies before this one's edges."""
+    """Marks the edges of these classes that lie in a triangle of their class.
+
+    Classes come in ascending order, so an `edge_of` left by an earlier class lies before this one's edges.
+    """
     for item in range(first, stop):
         start, end = np.int64(neighbours.offsets[item]), np.int64(neighbours.offsets[item + 1])
         for edge in range(start, end):
@@ -103,6 +111,7 @@ def _mark_triangles(neighbours: Lists, first: int, stop: int, edge_of: np.ndarra
 
 @inner
 def _enter_class(graph: Graph, columns: np.ndarray, walk: _Walk) -> None:
+    """Sets the walk's adjacency to that of a class's columns, all of which are still to try."""
     for word in range(width_of(len(columns))):
         walk.extensions[1, word] = 0
     for column in range(len(columns)):
@@ -121,7 +130,7 @@ def _enter_class(graph: Graph, columns: np.ndarray, walk: _Walk) -> None:
 def _extend_cliques(
     graph: Graph, classes: np.ndarray, cutoffs: np.ndarray, maxlen: int, walk: _Walk, tree: Tree, sizes: np.ndarray
 ) -> int:
-    """Appends nodes until the tree is full, and returns its size.
+    """The size of the tree, to which it appends nodes until it is full.
 
     Every subset of a clique is one, so a clique of length n shows that its class has at least 2 ** (n - 1).
     """

@@ -1,7 +1,7 @@
-"""Scan 2: count the pairs of frequent items that occur (C2). A pair is one number: rarer rank << 32 | commoner rank."""
+"""Counting the pairs that occur in ranked baskets. A pair is one number: rarer rank << 32 | commoner rank."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,13 +14,9 @@ from ..base.lists import Lists, group
 from ..base.views import list_at
 from ..base.vocabulary import partition_of
 from ..runtime.activity import checkpoint
-from ..runtime.budget import Budget
+from ..runtime.budget import Budget, Share
 from ..runtime.counter import SpillingCounter
-from ..runtime.tables import Folder, Part, Parts
-from ..runtime.workdir import Outcome
-from ..sources.chunk import Chunk
-from .candidates import TreeCounter
-from .items import Items
+from ..runtime.tables import Folder, Part
 
 _WRAP = 256
 _MOST_BITMAPS = 512
@@ -40,41 +36,32 @@ def likely_bytes(budget: Budget, items: int, occurrences: int) -> int:
 
 
 def _triangle_fits(budget: Budget, items: int) -> bool:
-    return items * items // 2 <= budget.table * 2 // 3
+    return items * items // 2 <= budget.of(Share.TRIANGLE)
 
 
-def count_pairs(
-    chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, partitions: int, trees: Parts
-) -> Outcome:
-    """Also counts the candidates in `trees`, from which `--top` takes its floor."""
-    pairs = _PairCounter(folder, budget, len(items), partitions)
-    extra = TreeCounter(folder, budget, trees, len(items), least=0) if trees else None
-    baskets = 0
-    for chunk in chunks:
-        ranked = items.ranked(chunk)
-        pairs.add(ranked)
-        baskets += ranked.rows
-        if extra:
-            extra.add_baskets(ranked)
-    return Outcome({"C2": pairs.close(), "counts": extra.close() if extra else []}, {"baskets": baskets})
+class PairCounter:
+    """One task's part of C2.
 
-
-class _PairCounter:
-    """Pairs of the commonest items go to a triangle of bytes, a quarter of the cache that counts would take.
-
+    Pairs of the commonest items go to a triangle of bytes, which takes a quarter of the cache that counts would.
     A byte that wraps round carries into the spilling counter, which also takes the pairs beyond the triangle.
     """
 
     def __init__(self, folder: Folder, budget: Budget, items: int, partitions: int) -> None:
         self._items, self._chunk = items, budget.chunk
         whole = _triangle_fits(budget, items)
-        self._dense = items if whole else math.isqrt(budget.table * 2 // 3)
+        self._dense = items if whole else math.isqrt(budget.of(Share.TRIANGLE))
         self._row_starts = _triangle(np.arange(self._dense + 1, dtype=np.uint64))
         self._cells = np.zeros(self._row_starts[-1], np.uint8)
         self._by_bitmaps = np.zeros(len(self._cells) if whole and items <= _MOST_BITMAPS else 0, np.int64)
         self._found = np.empty(budget.chunk + items, np.uint64)
         by_class = partial(_by_class, partitions)
-        self._counter = SpillingCounter(folder, "C2", by_class, budget.table - len(self._cells), budget.block)
+        self._counter = SpillingCounter(
+            folder,
+            "C2",
+            by_class,
+            budget.of(Share.TRIANGLE) + budget.of(Share.PAIR_COUNTER) - len(self._cells),
+            budget.block,
+        )
 
     def add(self, baskets: Lists) -> None:
         if len(self._by_bitmaps) and self._bitmaps_are_cheaper(baskets):
@@ -97,13 +84,14 @@ class _PairCounter:
         return self._counter.close()
 
     def _bitmaps_are_cheaper(self, baskets: Lists) -> bool:
-        """Setting a bit costs about two increments, and intersecting two words half of one."""
+        """Whether bitmaps win, where a bit costs about two increments, and intersecting two words half of one."""
         pairs = int(_triangle(baskets.lengths.astype(np.int64)).sum())
         return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 128 < pairs
 
     def _drain(
         self, find: Callable[..., tuple[int, int, int]], weight: int, baskets: Lists, *arguments: object
     ) -> None:
+        """Calls a kernel until the baskets are used up, and counts each pair that it lists `weight` times."""
         by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
         order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
         while done < len(order):
@@ -113,7 +101,7 @@ class _PairCounter:
 
 
 def _triangle(sides: np.ndarray) -> np.ndarray:
-    """With the diagonal, though no pair falls on it, so that every row starts later than the one before."""
+    """The cells in triangles of these sides. The diagonal counts, so that every row starts after the one before."""
     return sides * (sides + 1) // 2
 
 
@@ -130,7 +118,7 @@ def _pair(one: int, other: int) -> np.uint64:
 def _add_to_triangle(
     baskets: Lists, order: np.ndarray, done: int, place: int, wrapped: np.ndarray, cells: np.ndarray, starts: np.ndarray
 ) -> tuple[int, int, int]:
-    """Goes on from item `place` of basket `order[done]`. Returns where it stopped, and how many bytes wrapped round.
+    """Where it stopped, and how many bytes wrapped round. It goes on from item `place` of basket `order[done]`.
 
     Baskets need no sorting: of the two cells that a pair might name, the one in the triangle is the later.
     """
@@ -177,6 +165,7 @@ def _list_rare_pairs(
 
 @kernel
 def _intersect_all(baskets: Lists, bitmaps: np.ndarray, triangle: np.ndarray) -> None:
+    """Adds every pair's count to the triangle, from one bitmap of baskets for each item."""
     for row in range(len(baskets.offsets) - 1):
         word, mask = np.uint64(row >> 6), bit(row)
         for item in list_at(baskets, row):

@@ -6,18 +6,18 @@ is cleared, and a row left with fewer than two is dropped. No frequent itemset o
 
 import numpy as np
 
-from ..base.bits import ONE, bit, lowest_bit, popcount
-from ..base.jit import inline, kernel
-from ..base.views import list_at, nth, stretch
-from ..runtime.activity import checkpoint
-from .rows import Rows, width_of
+from ...base.bits import ONE, bit, lowest_bit, popcount
+from ...base.jit import inline, kernel
+from ...base.views import list_at, nth, stretch
+from ...runtime.activity import checkpoint
+from ..rows import ClassRows, width_of
 
 _MOST_COLUMNS = 1024
 _FEWEST_ROWS = 4096
 
 
-def trim(rows: Rows, columns: np.ndarray, sizes: np.ndarray, min_count: int) -> None:
-    """In place. `columns` and `sizes` are each class's number of columns and of rows."""
+def trim(rows: ClassRows, columns: np.ndarray, sizes: np.ndarray, min_count: int) -> None:
+    """Thins the rows in place. `columns` and `sizes` are each class's number of columns and of rows."""
     for position in np.flatnonzero((sizes >= _FEWEST_ROWS) & (columns <= _MOST_COLUMNS)).tolist():
         checkpoint()
         side = int(columns[position])
@@ -27,6 +27,7 @@ def trim(rows: Rows, columns: np.ndarray, sizes: np.ndarray, min_count: int) -> 
 
 @inline
 def _columns_in(row: np.ndarray, found: np.ndarray) -> int:
+    """How many columns the row has. It lists them in `found`."""
     size = 0
     for word in range(len(row)):
         bits = row[word]
@@ -39,8 +40,9 @@ def _columns_in(row: np.ndarray, found: np.ndarray) -> int:
 
 @kernel
 def _trim_class(
-    rows: Rows, position: int, min_count: int, pairs: np.ndarray, paired: np.ndarray, found: np.ndarray
+    rows: ClassRows, position: int, min_count: int, pairs: np.ndarray, paired: np.ndarray, found: np.ndarray
 ) -> None:
+    """Counts the pairs of one class's columns, and rewrites its rows; unless its first rows show it to be dense."""
     runs, side, width = list_at(rows.runs, position), len(pairs), width_of(len(pairs))
     first = stretch(rows.words, rows.starts[runs[0]], min(rows.ends[runs[0]] - rows.starts[runs[0]], 1024 * width))
     ones = 0

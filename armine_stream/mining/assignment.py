@@ -1,0 +1,76 @@
+"""What scan 3 does for each class: count its tree of candidates, or file its rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.arrays import pack, to_numpy
+from ..base.lists import Lists
+from ..base.vocabulary import partition_of
+from ..runtime.budget import Share
+from ..runtime.job import Job
+from ..runtime.tables import Folder, Parts, partitions_for
+from ..runtime.workdir import Outcome
+from .planning import Kind
+from .ranking import Items
+from .rows import widths_of
+
+HEAD_ITEMS = 64  # as many as one word holds
+NO_CLASSES = np.zeros(0, np.uint32)
+
+
+class Strategies(NamedTuple):
+    """The classes that are served in each way."""
+
+    listed: np.ndarray = NO_CLASSES
+    projected: np.ndarray = NO_CLASSES
+    head: np.ndarray = NO_CLASSES  # projected too, but with one shared row for each basket
+
+
+class Assignment:
+    """Some classes with their columns and strategies. A worker gets them from their table, not from the client."""
+
+    def __init__(self, folder: Folder, written: Outcome) -> None:
+        self._arguments = folder, written
+        table = folder.load(written["assignment"])
+        arrays = {name: to_numpy(table[name].values) for name in table.schema.names}
+        self.columns = Lists(arrays["offsets"], arrays["columns"])
+        self.listed, self.projected, self.head = arrays["listed"], arrays["projected"], arrays["head"]
+        self.used = arrays["used"]  # which items scan 3 needs at all
+        self.widths = widths_of(self.columns)
+        self.partitions, self.least = written.totals["partitions"], written.totals["least"]
+        self.trees: Parts = written["Ck"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Assignment, self._arguments
+
+    @property
+    def with_own_rows(self) -> np.ndarray:
+        """The classes for which a basket gives a row of their own."""
+        return np.concatenate([self.listed, self.projected])
+
+    @property
+    def searched_partitions(self) -> list[int]:
+        """The partitions that have a class to search."""
+        return np.unique(self.partition_of(np.concatenate([self.projected, self.head]))).tolist()
+
+    def partition_of(self, classes: np.ndarray) -> np.ndarray:
+        return partition_of(classes, self.partitions)
+
+
+def write_assignment(job: Job, items: Items, columns: Lists, classes: Strategies, kind: Kind) -> Outcome:
+    """The table and the totals from which `Assignment` loads, for a search for this kind of itemset."""
+    words = int(widths_of(columns)[classes.projected] @ items.counts[classes.projected])
+    words += int(items.counts[classes.head].sum())
+    room = job.budget.of(Share.FILED_ROWS) * 3 // 4  # hashing fills partitions unevenly
+    used = np.zeros(len(items), bool)
+    for some in classes:
+        used[some] = used[columns.take(some).codes] = True
+    table = pack(offsets=columns.offsets, columns=columns.codes, used=used, **classes._asdict())
+    totals = {
+        "partitions": partitions_for(8 * words, room, 4 * job.workers.count),
+        # A row of one column supports no itemset of three. Only condensed results need the counts of shorter ones.
+        "least": 2 if kind == Kind.ALL else 1,
+        "projected": len(classes.projected) + len(classes.head),
+    }
+    return Outcome({"assignment": job.folder.write("assignment", [table])}, totals)

@@ -1,0 +1,134 @@
+"""Step 1, scan 1: count the items (C1), and rank the frequent ones (L1)."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import to_arrow
+from ..base.jit import kernel
+from ..base.lists import Lists
+from ..base.views import list_at
+from ..errors import ResourceError
+from ..runtime.budget import Budget, Share
+from ..runtime.counter import SpillingCounter, by_value, keep_frequent
+from ..runtime.job import Job
+from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of, size_of
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk, Source
+from . import top
+from .containing import baskets_left_out, never_met
+from .floors import Floor
+from .ranking import Items, bytes_for, rank
+from .scanning import Run, scan
+from .twins import twins_note
+
+_LENGTH = "length "
+
+
+class FrequentItems(NamedTuple):
+    """L1, and what else scan 1 showed."""
+
+    items: Items | None  # None if no item is frequent
+    floor: Floor
+    distinct: int  # the size of C1
+    baskets: int  # the total, of which a support is a share
+    lengths: dict[int, int]  # how many of the baskets that are scanned have each number of items
+    probes: pa.Array | None  # see `top.py`
+    absent: list[int]  # the places of the required items that no basket holds
+    understood: dict[str, Any]  # see `Source.understood`
+    notes: list[str]
+
+    @property
+    def scanned(self) -> int:
+        """The number of baskets that each scan meets."""
+        return sum(self.lengths.values())
+
+
+def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
+    """The items that reach the threshold, or the floor that `--top` sets."""
+    job, source, goal = run.job, run.source, run.plan.searched
+    c1 = job.workdir.step("scan 1", lambda: scan_items(job, source, sampling=run.plan.samples))
+    baskets = c1.totals["baskets"] + baskets_left_out(c1.totals)
+    floor, probes = Floor(run.plan.threshold.min_count(baskets)), None
+    if run.plan.samples:
+        floor, probes = top.from_sample(run, c1["sample"], floor, mine_sample)
+    elif goal.top and goal.shape.minlen == 1 and not goal.contains:
+        floor = top.from_items(job, c1["C1"], goal.top, floor)
+    items, distinct = frequent_items(job, c1["C1"], floor.least, source.item_type, goal.contains)
+    notes = [*source.notes, *(twins_note(source, items.values, job.folder, c1["C1"]) if items else [])]
+    job.workdir.discard(c1["C1"])
+    lengths, absent = baskets_by_length(c1.totals), never_met(goal.contains, c1.totals)
+    return FrequentItems(items, floor, distinct, baskets, lengths, probes, absent, source.understood(c1.totals), notes)
+
+
+def scan_items(job: Job, source: Source, sampling: bool = False) -> Outcome:
+    """The table C1, totals that describe the baskets, and if `sampling` about two chunks of them as `sample`."""
+    size = sum(split.size for split in source.splits) // 4  # C1 is much smaller than the input
+    partitions = partitions_for(size, job.budget.partition, 2)
+    sample = -(-2 * job.budget.chunk // job.workers.count) if sampling else 0
+    return scan(job, source, 1, "items", _count_chunks, job.folder, job.budget, partitions, sample)
+
+
+def baskets_by_length(totals: dict[str, int]) -> dict[int, int]:
+    """The number of baskets of each length, shortest first, from the totals of `scan_items`."""
+    return dict(sorted((int(name.removeprefix(_LENGTH)), n) for name, n in totals.items() if name.startswith(_LENGTH)))
+
+
+def frequent_items(
+    job: Job, counted: Parts, min_count: int, item_type: pa.DataType, first: Sequence[pa.Array | None] = ()
+) -> tuple[Items | None, int]:
+    """L1, unless it is empty, and the number of distinct items."""
+    tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(counted).items()}
+    kept = job.each(f"items at {min_count}", keep_frequent, tasks)
+    distinct = kept.totals.get("distinct", 0)
+    if not kept["items"]:
+        return None, distinct
+    needed = bytes_for(rows_of(kept["items"]), size_of(kept["items"]))
+    if needed > job.budget.most_item_bytes:
+        raise ResourceError(
+            f"{rows_of(kept['items']):,} items are frequent at a count of {min_count:,}, more than the memory cap has"
+            " room for; raise the threshold or --memory"
+        )
+    job.budget = job.budget.holding(items=needed)
+    step = job.workdir.step(f"L1 at {min_count}", lambda: rank(job.folder, job.folder.load(kept["items"]), first))
+    return Items(job.folder, step["L1"], item_type), distinct
+
+
+def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, partitions: int, sample: int) -> Outcome:
+    """One task's part of `scan_items`."""
+    counter = SpillingCounter(folder, "C1", by_value(partitions), budget.of(Share.ITEM_COUNTER), budget.block)
+    sampler = top.Sampler(sample)
+    by_length: Counter[int] = Counter()
+    for chunk in chunks:
+        tallies = np.zeros((len(chunk.values), 2), np.uint32)
+        lengths = np.zeros(int(chunk.baskets.lengths.max(initial=0)) + 1, np.int64)
+        _tally(chunk.baskets, tallies, lengths)
+        seen = np.flatnonzero(tallies[:, 0])
+        counter.add(chunk.values.take(to_arrow(seen)), tallies[seen, 0])
+        occurring = np.flatnonzero(lengths)
+        by_length.update(dict(zip(occurring.tolist(), lengths[occurring].tolist(), strict=True)))
+        if sample:
+            sampler.add(chunk)
+    totals = {f"{_LENGTH}{length}": baskets for length, baskets in by_length.items()}
+    totals["baskets"] = by_length.total()
+    totals["items"] = sum(length * baskets for length, baskets in by_length.items())
+    return Outcome({"C1": counter.close(), "sample": folder.write("sample", sampler.batches)}, totals)
+
+
+@kernel
+def _tally(baskets: Lists, tallies: np.ndarray, by_length: np.ndarray) -> None:
+    """Counts the items and the baskets' lengths.
+
+    `tallies[code]` is the item's count, and the last basket that held it, so that a repeat counts once.
+    """
+    for row in range(1, len(baskets.offsets)):
+        length = 0
+        for code in list_at(baskets, row - 1):
+            new = tallies[code, 1] != row
+            tallies[code, 0] += new
+            tallies[code, 1] = row
+            length += new
+        by_length[np.uint64(length)] += 1

@@ -1,0 +1,70 @@
+"""The frequent items by rank, through which the later scans read each basket."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base.arrays import to_arrow, to_numpy
+from ..base.lists import DROPPED, Lists
+from ..base.vocabulary import Vocabulary, keys_of
+from ..runtime.tables import Folder, Parts
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk
+from ..sources.values import restore
+
+_BYTES_PER_ITEM = 160  # its hash slots, and its entries in the graph, the assignment and each thread's scratch arrays
+
+
+class Items:
+    """Some items by rank, 0 being the commonest. A worker gets them from their table, not from the client."""
+
+    def __init__(self, folder: Folder, parts: Parts, item_type: pa.DataType) -> None:
+        self._arguments = folder, parts, item_type
+        table = folder.load(parts)
+        self.values, self.counts = table["value"], to_numpy(table["count"])
+        self._vocabulary = Vocabulary(len(self.values))
+        self._vocabulary.encode(keys_of(self.values))
+        by_value = to_numpy(pc.sort_indices(restore(self.values, item_type)))
+        self.in_order = self.values.take(to_arrow(by_value))  # results name an item by its position here: its code
+        self.codes = np.empty(len(by_value), np.uint32)
+        self.codes[by_value] = np.arange(len(by_value))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Items, self._arguments
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def ranks(self, values: pa.Array) -> np.ndarray:
+        """The rank of each plain value, or `DROPPED`."""
+        return self._vocabulary.find(keys_of(values))
+
+    def required_ranks(self, contains: Sequence[pa.Array | None]) -> np.ndarray:
+        """The ranks of the items that a wanted itemset must hold; one that is not here gets a rank that none has."""
+        return np.array([len(self) if item is None else self.ranks(item)[0] for item in contains], np.uint32)
+
+    def ranked(self, chunk: Chunk, wanted: np.ndarray | None = None) -> Lists:
+        """A chunk's baskets as sets of ranks, of all these items or only of the wanted ones."""
+        ranks = self.ranks(chunk.values)
+        if wanted is not None:
+            ranks[~wanted.take(ranks, mode="clip")] = DROPPED
+        return chunk.baskets.recoded(ranks)
+
+
+def bytes_for(items: int, value_bytes: int) -> int:
+    """The memory that so many items take in a run, given the size of their values."""
+    return items * _BYTES_PER_ITEM + 3 * value_bytes
+
+
+def rank(folder: Folder, counted: pa.RecordBatch, first: Sequence[pa.Array | None] = ()) -> Outcome:
+    """The table L1: these values and counts, commonest first.
+
+    The `first` items win ties: as columns of every class, required items turn up all through the search.
+    """
+    values = pa.concat_arrays([counted["value"][:0], *(item for item in first if item is not None)])
+    keys = counted.append_column("first", pc.is_in(counted["value"], value_set=values))
+    order = pc.sort_indices(keys, [("count", "descending"), ("first", "descending"), ("value", "ascending")])
+    return Outcome({"L1": folder.write("L1", [counted.take(order)])})

@@ -1,0 +1,251 @@
+"""What each public function does with its checked options: open the input, run one job and collect the result."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from .answers import itemsets
+from .answers.catalog import respelled, saved_item_type
+from .answers.itemsets import Itemsets
+from .answers.rendering import RULE_COUNTS, Renderer, compared
+from .base.arrays import to_numpy
+from .errors import InputError, UsageError
+from .mining.armine import mine_itemsets
+from .mining.planning import MiningPlan
+from .options import (
+    DEFAULT_MEASURES,
+    EXTRA_MEASURES,
+    Reading,
+    Resources,
+    RuleOptions,
+    Selection,
+    Threshold,
+    command_words,
+    flag,
+)
+from .results.profile import Profile
+from .results.result import Result
+from .results.saved import Saved, open_saved
+from .runtime.job import Job, start
+from .runtime.sorting import records_in, sorted_batches
+from .sources.opening import open_source
+from .sources.shaping.decoding import exclusion
+from .sources.values import typed_in
+from .storage.finding import describe, input_paths, paths_in
+from .storage.urls import redact
+
+
+def mine(inputs: Any, reading: Reading, threshold: Threshold, selection: Selection, resources: Resources) -> Result:
+    """The selected frequent itemsets of some baskets."""
+    if not threshold and (selection.condensed or not selection.top):
+        also = "" if selection.condensed else ", or ask for the commonest with --top 100"
+        raise UsageError(f"a threshold is needed: give --minsup 1% or --mincount 100{also}")
+    with start(resources, reading.needs_sql) as job:
+        identity = _identity("mine", threshold, selection, resources)
+        source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
+        selection = _spelled_for(selection, source.item_type, source.fold_case)
+        plan = MiningPlan.for_itemsets(threshold, selection, resources.strategy, source.item_type)
+        found = itemsets.selected(job, source, plan, selection.contains)
+        renderer = Renderer(found.values, found.labels, found.baskets)
+        blocks = sorted_batches(job, found.store, records_in, selection.top)
+        about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection)
+        result = Result.collect(
+            job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
+        )
+        notes = found.notes + ([] if len(result) else [found.why_empty("itemset", selection)])
+        return _finished(job, result, found.stats, notes)
+
+
+def rules(
+    inputs: Any,
+    reading: Reading,
+    threshold: Threshold,
+    selection: Selection,
+    options: RuleOptions,
+    resources: Resources,
+) -> Result:
+    """The selected rules of some baskets, or of saved itemsets."""
+    saved = _saved(inputs, resources)
+    if saved is None and not threshold:
+        input_paths(inputs, resources.filesystem)  # a missing file is the likelier mistake
+        raise UsageError("rules from baskets need a threshold: give --minsup 1% or --mincount 100")
+    if saved and reading.given():
+        name = flag(next(iter(reading.given())))
+        raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
+    with start(resources, reading.needs_sql) as job:
+        if saved:
+            selection, notes = itemsets.within_saved(saved, selection)
+            selection = _spelled_for(selection, saved_item_type(saved), _reading_for(saved, reading).fold_case)
+            plan = MiningPlan.for_rules(threshold, selection, resources.strategy, saved_item_type(saved))
+            found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
+            about = _about(inputs, "", found.baskets, found.min_count, selection, options)
+            about = saved.about | {"min_count": found.min_count, "filters": saved.about["filters"] | about["filters"]}
+        else:
+            identity = _identity("rules", threshold, selection, resources)
+            source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
+            selection = _spelled_for(selection, source.item_type, source.fold_case)
+            plan = MiningPlan.for_rules(threshold, selection, resources.strategy, source.item_type)
+            found = Itemsets.of(mine_itemsets(job, source, plan), source)
+            about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, options)
+        return _rules_of(job, found, plan, selection, options, about, _paths(resources, inputs))
+
+
+def _rules_of(
+    job: Job,
+    found: Itemsets,
+    plan: MiningPlan,
+    selection: Selection,
+    options: RuleOptions,
+    about: dict[str, Any],
+    protected: list[str],
+) -> Result:
+    """The result of `rules`, from a store that holds every subset of its itemsets."""
+    from .answers.association import RuleFinder
+
+    about["filters"]["minconf"] = float(options.minconf)
+    spelled = partial(respelled, item_type=found.item_type, fold_case=about["filters"].get("fold_case", False))
+    options = replace(options, antecedent=spelled(options.antecedent), consequent=spelled(options.consequent))
+    finder = RuleFinder(job, found.baskets, found.names, options, plan, found.required_codes(plan.wanted))
+    renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
+    blocks = finder.find(found.store)
+    result = Result.collect(job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, protected)
+    unmatched = found.unmatched_items(selection.contains)
+    unmatched += found.unmatched_patterns("--antecedent", options.antecedent)
+    unmatched += found.unmatched_patterns("--consequent", options.consequent)
+    why = [] if len(result) or unmatched else [found.why_empty("rule", selection)]
+    return _finished(job, result, found.stats, found.notes + unmatched + why)
+
+
+def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, resources: Resources) -> Result:
+    """Saved rows with their counts on other baskets. `asked` are the measures to add."""
+    from .answers.recounting import recounted
+
+    old = _required(saved, resources, ("itemsets", "rules"))
+    reading = _reading_for(old, reading)
+    if asked and old.kind != "rules":
+        raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
+    measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
+    with start(resources, reading.needs_sql) as job:
+        source = open_source(job, inputs, reading, resources.filesystem, scans=1)
+        outcome, blocks = recounted(job, old, source)
+        baskets = outcome.totals["baskets"]
+        render = partial(compared, old_baskets=old.about["baskets"], baskets=baskets, measures=measures)
+        counted = pa.schema([*old.schema, *((f"new_{name}", pa.int64()) for name in RULE_COUNTS)])
+        about = _about(inputs, source.layout, baskets, old.about["min_count"], reading)
+        about["old_baskets"] = old.about["baskets"]
+        schema, protected = render(_empty(counted)).schema, _paths(resources, inputs, saved)
+        result = Result.collect(job, "recount", blocks, render, schema, about, protected)
+        notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
+        if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
+            notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
+        return _finished(job, result, source.understood(outcome.totals), notes)
+
+
+def recommend(rules: Any, inputs: Any, wanted: Selection, reading: Reading, resources: Resources) -> Result:
+    """The `wanted.top` best items for each basket of `inputs`, or for the one basket `wanted.contains`."""
+    from .answers.recommending import Recommender
+
+    if resources.scheduler is not None:
+        raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
+    if bool(wanted.contains) == (inputs is not None):
+        raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
+    saved = _required(rules, resources, ("rules",))
+    reading = _reading_for(saved, reading)
+    with start(resources, reading.needs_sql) as job:
+        given = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)
+        baskets = [given] if given else inputs
+        reading = replace(reading, layout="baskets") if given else reading
+        source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
+        recommender = Recommender(job, saved, source, wanted.top or 1)
+        job.scans += 1
+        with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as skipped:
+            blocks = recommender.rows()
+            layout = "the items given" if wanted.contains else source.layout
+            about = _about(baskets, layout, 0, saved.about["min_count"], reading)
+            protected = _paths(resources, baskets, rules)
+            result = Result.collect(
+                job, "recommendations", blocks, lambda batch: batch, pa.schema([]), about, protected
+            )
+        source.verify()
+        result.schema, about["baskets"] = recommender.schema, recommender.baskets
+        notes = [*source.notes, *(recommender.catalog.unmatched("--with", given) if given else [])]
+        notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
+        return _finished(job, result, source.understood(skipped), notes)
+
+
+def inspect(inputs: Any, reading: Reading, resources: Resources) -> Profile:
+    """The profile of some baskets."""
+    from .answers.inspection import profile
+
+    command = ([redact(path) for path in paths_in(inputs)] or ["INPUT"]) + command_words(reading.given())
+    with start(resources, reading.needs_sql) as job:
+        return profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
+
+
+def _identity(command: str, threshold: Threshold, selection: Selection, resources: Resources) -> object:
+    """What a work folder's tables depend on, beside the input and how it is read."""
+    return command, threshold, selection, resources.strategy, resources.memory, resources.threads
+
+
+def _spelled_for(selection: Selection, item_type: pa.DataType, fold_case: bool) -> Selection:
+    """The selection with its items spelled as those that were read are."""
+    return replace(selection, contains=typed_in(selection.contains, item_type, fold_case))
+
+
+def _reading_for(saved: Saved, reading: Reading) -> Reading:
+    """How to read baskets that are to meet a saved result: their items are folded if its were."""
+    return replace(reading, fold_case=reading.fold_case or saved.about["filters"].get("fold_case", False))
+
+
+def _saved(inputs: Any, resources: Resources) -> Saved | None:
+    """The saved result that the inputs are, if they are one."""
+    alone = isinstance(inputs, list | tuple) and len(inputs) == 1 and isinstance(inputs[0], str | os.PathLike)
+    return open_saved(inputs[0] if alone else inputs, resources.filesystem)
+
+
+def _required(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
+    """The saved result that was given. Raises unless it is of one of these kinds."""
+    saved = _saved(given, resources)
+    if saved is None or saved.kind not in kinds:
+        input_paths(given if saved is None else [], resources.filesystem)  # raises if the file is missing
+        command = "mine" if "itemsets" in kinds else "rules"
+        raise InputError(
+            f"{describe(given)} is not a saved result of {' or '.join(kinds)}; save one with"
+            f" `armine-stream {command} ... -o FILE.parquet`, and name it first"
+        )
+    return saved
+
+
+def _paths(resources: Resources, *inputs: Any) -> list[str]:
+    """The files that were read, which the result must not be written over."""
+    return [path for each in inputs if not isinstance(each, Result) for path in input_paths(each, resources.filesystem)]
+
+
+def _about(inputs: Any, layout: str, baskets: int, min_count: int, *groups: Any) -> dict[str, Any]:
+    """A result's description, with the options of these groups that were given."""
+    filters = {name: value for group in groups for name, value in group.given().items() if name != "max_results"}
+    filters = {
+        name: v if isinstance(v, str | int) else list(v) if isinstance(v, tuple) else float(v)
+        for name, v in filters.items()
+    }
+    return {"input": describe(inputs), "layout": layout, "baskets": baskets, "min_count": min_count, "filters": filters}
+
+
+def _empty(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> Result:
+    """The result with its `stats` filled in."""
+    facts = {name: result.about[name] for name in ("baskets", "min_count", "layout")}
+    result.stats = facts | {"rows": len(result), "projected_classes": 0, "skipped": {}} | stats | job.stats()
+    for name in ("candidates", "frequent"):
+        result.stats[name] = {str(length): count for length, count in sorted(stats.get(name, {}).items())}
+    excluded = result.about["filters"].get("exclude", []) if "skipped" in stats else []
+    unmet = [text for text in excluded if exclusion(text) not in stats["skipped"]]
+    result.stats["notes"] = [*notes, *(f"--exclude {text!r} matched no item; check its spelling." for text in unmet)]
+    return result

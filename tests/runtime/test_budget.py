@@ -1,0 +1,31 @@
+"""The shares of the memory cap add up."""
+
+import itertools
+
+import pytest
+
+from armine_stream.runtime.budget import MIB, Budget, Share
+
+
+@pytest.mark.parametrize("sql", [False, True])
+@pytest.mark.parametrize("threads", [1, 2, 16])
+@pytest.mark.parametrize("cap", [420, 512, 777, 2048])
+def test_the_shares_add_up_to_the_cap_whatever_is_held(cap, threads, sql):
+    planned = Budget.plan(cap * MIB, threads, sql)
+    for footers, items in itertools.product(
+        (0, planned.most_footer_bytes), (0, planned.most_item_bytes // 2, planned.most_item_bytes)
+    ):
+        budget = planned.holding(footers=footers).holding(items=items)
+        whole, capped = sum(budget.shares().values()), planned.table == 1024 * MIB
+        assert whole <= cap * MIB and (capped or whole > cap * MIB - 100)
+        assert budget.table >= 4 * MIB and 12 * budget.most_edges <= budget.shares()["pair graph"]
+
+
+def test_few_items_cost_the_tables_nothing():
+    planned = Budget.plan(512 * MIB, 2, sql=False)
+    assert planned.holding(footers=MIB, items=8 * MIB).table == planned.table
+
+
+@pytest.mark.parametrize("phase", sorted({share.phase for share in Share}))
+def test_the_structures_of_a_phase_fit_side_by_side(phase):
+    assert sum(share.part for share in Share if share.phase == phase) <= 1
