@@ -27,7 +27,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Arrow and Numba load on first use, so that `--help` needs neither."""
+    """A public name. Arrow and Numba load on its first use, so that `--help` needs neither."""
     if name in __all__:
         return getattr(importlib.import_module(".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

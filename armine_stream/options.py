@@ -55,6 +55,7 @@ class _Options:
         return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
 
     def _counts(self, *names: str, least: int = 1) -> None:
+        """Checks that these options are whole numbers."""
         for name in names:
             value = getattr(self, name)
             if value is not None:

@@ -98,6 +98,7 @@ class Catalog:
             yield from (side, LABEL_COLUMNS[side])
 
     def _encode(self, lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
+        """The codes of the lists' items, and their values in the form that is matched."""
         items, source = lists.flatten(), self._source
         if source is None and self.item_type == pa.string():  # two spellings that were saved apart stay apart
             codes, values = encode(items.cast(pa.string()).view(pa.binary()))

@@ -18,11 +18,10 @@ from ..runtime.counter import merged
 from ..runtime.job import Job
 from ..runtime.tables import Parts, by_partition
 from ..sources.chunk import Source
-from ..sources.values import restore
+from ..sources.values import PLACEHOLDERS, restore
 
 _LADDER = ("90%", "75%", "50%", "25%", "10%", "5%", "2%", "1%", "0.5%", "0.2%", "0.1%", "0.05%", "0.01%", "0.001%")
 _PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p90": 90, "p99": 99, "max": 100}
-_PLACEHOLDERS = ("none", "null", "na", "n/a", "#n/a", "nan", "nil", "unknown", "missing", "(blank)", "?", "-", "\\N")
 _SHOWN = 10
 # The commonest items decide whether the itemsets explode, so more of them are kept than are shown.
 _KEPT = 100
@@ -42,7 +41,7 @@ class _Items(NamedTuple):
         batch = batch_of(value=values, count=counts)
         suspect = np.zeros(len(counts), bool)
         if pa.types.is_string(values.type):
-            spellings = [spelling for word in _PLACEHOLDERS for spelling in (word, word.upper(), word.title(), "NaN")]
+            spellings = [spelling for word in PLACEHOLDERS for spelling in (word, word.upper(), word.title(), "NaN")]
             suspect = true_at(pc.is_in(values, value_set=strings(spellings)))
         reaching = np.array([np.count_nonzero(counts >= level) for level in levels])
         return cls(reaching, _commonest(batch), batch.filter(to_arrow(suspect)))
@@ -54,7 +53,10 @@ class _Items(NamedTuple):
 
 
 def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
-    """Scan once. `typed_command` is the inputs and the reading flags, as the suggested command is to repeat them."""
+    """The profile of a source, from one scan.
+
+    `typed_command` is the inputs and the reading flags, as the suggested command is to repeat them.
+    """
     outcome = scan_items(job, source)
     baskets = outcome.totals.get("baskets", 0)
     min_counts = [Threshold(minsup).min_count(baskets) for minsup in _LADDER]
@@ -104,6 +106,7 @@ def _commonest(items: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _described(items: pa.RecordBatch, source: Source, baskets: int) -> list[dict[str, Any]]:
+    """Each item's name, count, support and any label."""
     if not items.num_rows:
         return []
     names = as_text(restore(items["value"], source.item_type)).to_pylist()
@@ -118,7 +121,7 @@ def _described(items: pa.RecordBatch, source: Source, baskets: int) -> list[dict
 
 
 def _spread(lengths: list[tuple[int, int]]) -> dict[str, float]:
-    """From (length, number of baskets) pairs in order."""
+    """The percentiles and the mean of the lengths, from (length, number of baskets) pairs in order."""
     if not lengths:
         return {}
     reached = np.cumsum([number for _, number in lengths])
@@ -128,6 +131,7 @@ def _spread(lengths: list[tuple[int, int]]) -> dict[str, float]:
 
 
 def _basket_warnings(lengths: list[tuple[int, int]], spread: dict[str, float]) -> list[str]:
+    """The warnings about baskets that are missing, lone, giant or empty."""
     if not lengths:
         return ["There are no baskets. Check the input, and any --where or --max-basket."]
     if spread["max"] < 2:
@@ -147,6 +151,7 @@ def _basket_warnings(lengths: list[tuple[int, int]], spread: dict[str, float]) -
 
 
 def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str, Any]], baskets: int) -> list[str]:
+    """The warnings about items that are in every basket, or that look like placeholders."""
     warnings = []
     for items, fault in (
         (everywhere if baskets > 1 else [], "In every basket, so doubling the itemsets and saying nothing"),
@@ -160,7 +165,10 @@ def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str
 
 
 def _suggestion(ladder: list[dict[str, Any]], supports: list[float], distinct: int) -> str:
-    """Step down to 1%, and on while few items are frequent, but stop before chance or density fills the result."""
+    """The threshold to try first.
+
+    It steps down to 1%, and on while few items are frequent, but stops before chance or density fills the result.
+    """
     chosen = ladder[0]
     for step in ladder[1:]:
         share = Threshold(step["minsup"]).minsup

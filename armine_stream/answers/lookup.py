@@ -63,7 +63,7 @@ class Lookup:
             scratch.remove(own)
 
     def answer(self, queries: Iterable[pa.RecordBatch], key: Key, then: Callable[..., object]) -> Iterator:
-        """`then(batch, counts)` for all the queries, on the job's threads. An itemset that is missing counts 0."""
+        """The value of `then(batch, counts)` for each batch of queries, from threads. A missing itemset counts 0."""
         for shard, batches in self.meet(queries, key):
 
             def look_up(batch: pa.RecordBatch, shard: Shard = shard) -> object:

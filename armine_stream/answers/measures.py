@@ -60,7 +60,7 @@ class _Wide(NamedTuple):
 
 
 def _exact_sum(one: np.ndarray, other: np.ndarray | float) -> _Wide:
-    """Knuth's two-sum."""
+    """The sum of two floats, with what rounding took from it (Knuth's two-sum)."""
     total = one + other
     share = total - one
     return _Wide(total, (one - (total - share)) + (other - share))

@@ -113,6 +113,7 @@ def _pack(itemsets: Lists, taken: np.ndarray, keys: np.ndarray, counts: tuple, s
 
 @kernel
 def _unpack(records: Lists, count_at: int, count_words: int, sides: tuple, counts: np.ndarray) -> None:
+    """Writes each record's two sides and three counts."""
     for row in range(counts.shape[1]):
         record, place = list_at(records, row), np.uint64(count_at + count_words)
         for side in sides:

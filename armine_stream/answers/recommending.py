@@ -137,6 +137,7 @@ class Recommender:
         return self._source.convert(piece())
 
     def _segments(self) -> Iterator[_Segment]:
+        """The saved rules, as many at a time as fit in memory."""
         first = 0
         for rules in rebatch(
             self._saved.batches(), self._job.budget.of(Share.OFFERS) // 2

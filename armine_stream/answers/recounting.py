@@ -77,6 +77,7 @@ def _lowered(itemsets: Lists) -> Lists:
 
 
 def _count(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items | None, trees: Parts) -> Outcome:
+    """One task's counts for the trees, and its number of baskets."""
     if items is None:
         return Outcome(totals={"baskets": sum(chunk.baskets.rows for chunk in chunks)})
     counter, baskets = TreeCounter(folder, budget, trees, len(items), least=0), 0

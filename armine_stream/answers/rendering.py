@@ -39,6 +39,7 @@ class Renderer:
         return pa.schema([*fields, *((name, pa.float64()) for name in self.measures), *self._label_fields(*sides)])
 
     def rules(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The rows of a result, from rules as codes and counts."""
         sides = {side: Lists.from_arrow(batch[side]) for side in ("antecedent", "consequent")}
         both, left, right = (to_numpy(batch[name]).astype(np.float64) for name in RULE_COUNTS)
         return batch_of(

@@ -23,7 +23,7 @@ def view(buffer: pa.Buffer | None, dtype: Any, start: int, length: int) -> np.nd
 
 
 def bytes_view(data: bytes) -> np.ndarray:
-    """For kernels to read, never to change."""
+    """The bytes as an array, for kernels to read but never to change."""
     return view(pa.py_buffer(data), np.uint8, 0, len(data))
 
 
@@ -43,6 +43,8 @@ def true_at(condition: pa.Array) -> np.ndarray:
 
 
 def to_arrow(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    """The numbers or booleans as an Arrow array, with null where they are not `valid`."""
+
     def buffer(array: np.ndarray) -> pa.Buffer:
         return pa.py_buffer(
             np.packbits(array, bitorder="little") if array.dtype == bool else np.ascontiguousarray(array)
@@ -121,7 +123,7 @@ def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordB
 
 
 def runs(sizes: np.ndarray, limit: int) -> Iterator[slice]:
-    """Cut positions into consecutive runs whose sizes add up to at most `limit`, or that are one position long."""
+    """Consecutive runs of positions whose sizes add up to at most `limit`, or that are one position long."""
     ends = np.cumsum(sizes, dtype=np.int64)
     start = 0
     while start < len(ends):

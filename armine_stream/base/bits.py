@@ -60,7 +60,7 @@ def _compare_64_bytes(context: Any, data: Any, position: Any, low: Any, number: 
 
 @intrinsic
 def copy_32_bytes(context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """From `source[start]` on to `target[place]` on, in contiguous arrays of one type. No bound is checked."""
+    """Copies from `source[start]` on to `target[place]` on, in contiguous arrays of one type, unchecked."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 32)

@@ -165,6 +165,7 @@ def _count_flags(offsets: np.ndarray, flags: np.ndarray, before: np.ndarray) -> 
 
 @kernel
 def _append_each(part: Lists, cursors: np.ndarray, target: np.ndarray) -> None:
+    """Copies each list of a part to its row's cursor, and advances that."""
     for row in range(len(cursors)):
         cursor = np.uint64(cursors[row])
         for code in list_at(part, row):

@@ -37,6 +37,7 @@ def _precedes(left: np.ndarray, right: np.ndarray, agreed: int) -> bool:
 
 @kernel
 def _bisect(lists: Lists, bounds: Lists, ranges: np.ndarray) -> None:
+    """Writes the result of `ranges_of`."""
     for row in range(len(ranges)):
         low, high = 0, len(bounds.offsets) - 1
         while low < high:

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 
 def _view(context: Any, builder: Any, kind: Any, array: Any, start: Any, length: Any) -> Any:
+    """The code for an array that is a stretch of another's memory."""
     from numba.np.arrayobj import populate_array  # slow to import, and needed only to compile
 
     whole, part = context.make_array(kind)(context, builder, array), context.make_array(kind)(context, builder)

@@ -74,6 +74,7 @@ class Vocabulary:
         return text_array(self.table.offsets[: self.size + 1], self.table.data, kind)
 
     def _look_up(self, keys: Keys, insert: bool) -> np.ndarray:
+        """The code of each key. A new one is inserted, or gets `DROPPED`."""
         codes = np.empty(len(keys.starts if isinstance(keys, Spans) else keys), np.uint32)
         look_up = _look_up_text if isinstance(keys, Spans) else _look_up_numbers
         done = 0
@@ -84,6 +85,7 @@ class Vocabulary:
             self._grow(int(keys.ends[done] - keys.starts[done]) if isinstance(keys, Spans) else 0)
 
     def _grow(self, wanted_bytes: int) -> None:
+        """Makes room for one more key of so many bytes."""
         old, used = self.table, int(self.table.offsets[self.size])
         data = old.data
         if used + wanted_bytes > len(data):
@@ -172,7 +174,7 @@ def _holds(table: Table, code: int, data: np.ndarray, start: int, length: int) -
 def _look_up_numbers(
     table: Table, size: int, keys: np.ndarray, first: int, insert: bool, codes: np.ndarray
 ) -> tuple[int, int]:
-    """Returns how far it got before the table filled, and the table's new size."""
+    """How far it got before the table filled, and the table's new size."""
     for position in range(first, len(keys)):
         number = keys[np.uint64(position)]
         slot = slot_of_number(table, number)

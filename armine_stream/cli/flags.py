@@ -36,6 +36,7 @@ def flags_of(command: str, formats: tuple[str, ...]) -> list[Flag]:
 
 
 def _flag(option: Option, **settings: Any) -> Flag:
+    """The flag for an option, of the type that its usage shows."""
     value, help = option.value, option.help
     if value is None:
         settings["is_flag"] = True

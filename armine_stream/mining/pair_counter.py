@@ -64,6 +64,7 @@ class PairCounter:
         )
 
     def add(self, baskets: Lists) -> None:
+        """Counts the pairs in some ranked baskets."""
         if len(self._by_bitmaps) and self._bitmaps_are_cheaper(baskets):
             bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
             _intersect_all(baskets, bitmaps, self._by_bitmaps)
@@ -74,6 +75,7 @@ class PairCounter:
         self._drain(_add_to_triangle, _WRAP, baskets, self._cells, self._row_starts)
 
     def close(self) -> list[Part]:
+        """The parts of C2 that this task wrote."""
         cells = self._by_bitmaps + self._cells if len(self._by_bitmaps) else self._cells
         filled = np.array([np.count_nonzero(cells[at : at + _STRIPE]) for at in range(0, len(cells), _STRIPE)])
         row_starts = self._row_starts.view(np.int64)

@@ -64,6 +64,7 @@ class RowBuffer:
         self.block_items = max(_BLOCK_ITEMS, min(len(columns.codes) // 2 + 4 * columns.rows, words // 8))
 
     def add(self, baskets: Lists) -> None:
+        """Builds the rows of some ranked baskets."""
         size = min(len(baskets.codes), self.block_items + int(baskets.lengths.max(initial=0)))
         holders = Lists(np.empty(self._classes.columns.rows + 2, np.uint32), np.empty(size, np.uint32))
         block = _Block(np.empty(5 * size, np.uint32), holders, np.empty(65, np.int64))

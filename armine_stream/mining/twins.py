@@ -36,6 +36,7 @@ def twins_note(source: Source, frequent: pa.Array, folder: Folder, counted: Part
 
 
 def _first_values(folder: Folder, counted: Parts) -> Iterable[pa.Array]:
+    """The first values of C1, a batch at a time."""
     left = _MOST_SEARCHED
     for batch in folder.read(counted):
         yield batch["value"][:left]

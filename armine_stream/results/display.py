@@ -25,7 +25,8 @@ def printable(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """
+    """A number with its noun.
+
     >>> counted(1, "basket"), counted(1200, "basket")
     ('1 basket', '1,200 baskets')
     """
@@ -75,6 +76,8 @@ def text_table(columns: Sequence[Column], width: int, spare: Sequence[str] = ())
 
 
 def html_table(columns: Sequence[Column], caption: str) -> str:
+    """The columns as a table for a notebook, with users' text escaped."""
+
     def row(tag: str, texts: Sequence[str]) -> str:
         cells = (
             f'<{tag} style="text-align:{"right" if column.numeric else "left"}">{html.escape(printable(text))}</{tag}>'
@@ -98,6 +101,7 @@ def _width(text: str) -> int:
 
 
 def _fit(text: str, width: int, column: Column) -> str:
+    """The text, shortened or padded to a width."""
     if _width(text) > width:
         text = text[:width]
         while _width(text) >= width:

@@ -24,7 +24,7 @@ def size_in_words(kind: str, rows: int) -> str:
 
 
 def shown_columns(first: pa.Table) -> list[Column]:
-    """Labels stand beside their items, so that a narrow table does not lose them."""
+    """The columns to show. Labels stand beside their items, so that a narrow table does not lose them."""
     columns = []
     labelled = {name: labels for name, labels in LABEL_COLUMNS.items() if {name, labels} <= set(first.column_names)}
     for name in first.drop_columns(list(labelled.values())).column_names:

@@ -47,7 +47,7 @@ def write_page(out: BinaryIO, best: pa.Table, total: int, about: Sequence[tuple[
 
 
 def _plotly_script() -> Path:
-    """Find the plotly.js that plotly bundles, without spending memory on importing the package."""
+    """The plotly.js that plotly bundles, found without spending memory on importing the package."""
     spec = find_spec("plotly")
     if spec and spec.origin:
         script = Path(spec.origin).parent / "package_data" / "plotly.min.js"
@@ -60,7 +60,7 @@ def _plotly_script() -> Path:
 
 
 def _page_data(best: pa.Table, total: int, about: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    """Lay the result out by column, with each item named once and referred to by its position."""
+    """The result by column, with each item named once and referred to by its position."""
     is_rules = "antecedent" in best.column_names
     items, sides = _number_items(best, ["antecedent", "consequent"] if is_rules else ["items"])
     return {
@@ -78,7 +78,7 @@ def _page_data(best: pa.Table, total: int, about: Sequence[tuple[str, str]]) -> 
 
 
 def _number_items(best: pa.Table, columns: Sequence[str]) -> tuple[list[dict[str, str]], dict[str, list[list[int]]]]:
-    """Return the distinct items with their labels, and each of `columns` as lists of positions among them."""
+    """The distinct items with their labels, and each of `columns` as lists of positions among them."""
     positions: dict[object, int] = {}
     labels: dict[object, object] = {}
     sides = {}
@@ -100,13 +100,13 @@ def _item_lists(column: pa.ChunkedArray) -> list[list[object]]:
 
 
 def _text(value: object) -> str:
-    """Spell a value visibly. Integer items become text too, because JavaScript rounds those above 2**53."""
+    """A value spelled visibly. Integer items become text too, because JavaScript rounds those above 2**53."""
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     return printable(text)
 
 
 def _number(value: float | None) -> float | str | None:
-    """JSON has no infinity, so it travels as the text that JavaScript's Number() reads back."""
+    """A number for JSON, which has no infinity: that travels as the text that JavaScript's Number() reads back."""
     if value is None or math.isnan(value):
         return None
     return json.dumps(value) if math.isinf(value) else value

@@ -108,7 +108,7 @@ class Result:
         about: dict[str, Any],
         protected: list[str],
     ) -> Self:
-        """Keep compact `blocks` beyond the end of the job.
+        """A result that keeps these compact `blocks` beyond the end of the job.
 
         `render` turns a block, or a slice of one, into the columns of `schema`, on any thread. It may leave items
         dictionary-encoded.
@@ -193,7 +193,7 @@ class Result:
                     out.write(text)
 
     def _pieces(self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
-        """Render the blocks, cut them to size and finish each piece, on threads and in order."""
+        """The blocks rendered, cut to size and finished, from threads and in order."""
         threads = Threads(self._threads)
         try:
             rendered = threads.map(lambda block: cut(self._render(block), _PIECE), self._spool)

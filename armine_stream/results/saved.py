@@ -83,7 +83,7 @@ def _schema_as_saved(footer: pq.FileMetaData) -> pa.Schema:
 
 
 def _may_be_saved(file: pa.NativeFile) -> bool:
-    """Looks only at the end of the footer, where the key is: the parsed footer of a wide input can exceed the cap."""
+    """Whether the end of a file's footer has our key. Parsing the footer of a wide input could exceed the cap."""
     size = file.size()
     tail = file.read_at(8, size - 8) if size > 12 else b""
     if tail[4:] != b"PAR1":
@@ -93,6 +93,7 @@ def _may_be_saved(file: pa.NativeFile) -> bool:
 
 
 def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) -> tuple[str, dict[str, Any]]:
+    """The kind and the description that a file was saved with. Raises if it was changed or is too new."""
     try:
         described = json.loads(footer.metadata[METADATA_KEY])
         if described["format_version"] > FORMAT_VERSION:
@@ -150,7 +151,7 @@ def storable(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _worth_keeping(dictionary: pa.Array | None) -> bool:
-    """Parquet takes only text dictionaries without nulls as they are, and stores one whole in every row group."""
+    """Whether Parquet can take a dictionary as it is: text without nulls, small enough for every row group."""
     if dictionary is None:
         return True
     return is_bytes(dictionary.type) and not dictionary.null_count and dictionary.nbytes < MIB // 2

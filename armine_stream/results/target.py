@@ -64,7 +64,7 @@ class Target:
 
     @contextlib.contextmanager
     def open(self, format: str | None = None) -> Iterator[BinaryIO]:
-        """Text is compressed if the name says so. Parquet always is, on the inside."""
+        """The output, open for writing. Text is compressed if the name says so; Parquet always is, inside."""
         codec = None if format == "parquet" else _CODECS.get(os.path.splitext(self._path)[1])
         opened: contextlib.AbstractContextManager[BinaryIO]
         try:
@@ -124,7 +124,7 @@ class Target:
 
 
 def _partial_name() -> str:
-    """Hidden, so that a reader of the folder passes over it."""
+    """The name to write under until the file is whole. It is hidden, so that readers pass over it."""
     return f".armine-{os.urandom(8).hex()}.part"
 
 

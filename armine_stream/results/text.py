@@ -120,6 +120,7 @@ def _blanks_marked(text: pa.Array) -> pa.Array:
 
 
 def _json(values: pa.Array) -> pa.Array:
+    """Each value as JSON."""
     if pa.types.is_struct(values.type):
         parts: Parts = []
         for field, column in zip(values.type, values.flatten(), strict=True):
@@ -141,6 +142,7 @@ def _json(values: pa.Array) -> pa.Array:
 
 
 def _csv(values: pa.Array) -> pa.Array:
+    """Each value as a cell of CSV."""
     if _is_bare(values.type):
         return as_text(values)
     text = _json(values) if pa.types.is_struct(values.type) else as_text(values)

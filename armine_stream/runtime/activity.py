@@ -40,7 +40,7 @@ NOTED = "noted:"  # starts the totals that only carry a text, from any thread or
 
 
 def record(name: str, amount: int) -> int:
-    """Add to one of the job's totals, and return that total."""
+    """One of the job's totals, after adding to it."""
     activity = _current.get()
     if activity is None:
         return amount

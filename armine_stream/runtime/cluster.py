@@ -70,6 +70,7 @@ class Cluster:
 
 
 def _seal(task: Callable[[], Any]) -> bytes:
+    """A task as bytes, which the scheduler passes on without loading them."""
     import cloudpickle
 
     try:
@@ -81,7 +82,10 @@ def _seal(task: Callable[[], Any]) -> bytes:
 
 
 def _perform(marker: Path, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Counter[str]]:
-    """Runs on a worker. Dask cannot stop a task that has begun, so the task stops itself once the job's marker goes."""
+    """A task's result and its totals, on a worker.
+
+    Dask cannot stop a task that has begun, so the task stops itself once the job's marker goes.
+    """
     activity, finished = Activity(), threading.Event()
 
     def watch() -> None:
@@ -135,6 +139,8 @@ def _running(folder: Folder) -> Iterator[Path]:
 
 
 def _examine_workers(client: Any, marker: Path) -> None:
+    """Raises unless every worker has this version and sees the work folder."""
+
     def examine(path: str) -> tuple[str | None, bool]:  # nested, so that it is sent whole to workers without us
         import importlib
         import importlib.util

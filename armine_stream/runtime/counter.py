@@ -27,6 +27,7 @@ class SpillingCounter:
         self._to_pass = 0  # rows that are to go to disk without being summed
 
     def add(self, values: pa.Array, counts: np.ndarray) -> None:
+        """Adds to the counts of these values."""
         if self._to_pass > 0:
             self._to_pass -= len(values)
             self._unsummed.append(batch_of(value=pa.concat_arrays([values]), count=counts.astype(np.int64)))
@@ -53,6 +54,7 @@ class SpillingCounter:
         return self._writer.close()
 
     def _spill(self) -> None:
+        """Writes all that is held, and starts afresh."""
         if self._unsummed:
             batch, self._unsummed = concat(self._unsummed), []
             self._writer.scatter(batch, self._partition(batch["value"]))

@@ -36,12 +36,12 @@ class Job:
 
     @property
     def folder(self) -> Folder:
-        """For the tables of steps that a later run may skip."""
+        """The folder for the tables of steps that a later run may skip."""
         return self.workdir.folder
 
     @property
     def scratch(self) -> Folder:
-        """For tables that end with this run."""
+        """The folder for tables that end with this run."""
         return Folder(self.folder.path)
 
     def read(
@@ -52,7 +52,10 @@ class Job:
         task: Callable[..., Outcome],
         *rest: Any,
     ) -> Outcome:
-        """Read every split once, through tasks called as `task(feed, *rest)`. Skipped rows join the totals."""
+        """The summed outcomes of tasks called as `task(feed, *rest)`, which between them read every split once.
+
+        What they skip joins the totals.
+        """
         local = any(getattr(split, "local", False) for split in splits)
         workers = self.threads if local else self.workers
         with self.reading(title, sum(split.size for split in splits)) as skipped:
@@ -64,7 +67,7 @@ class Job:
         return Outcome.sum([*outcomes, Outcome(totals=skipped)])
 
     def each(self, step: str, task: Callable[..., Outcome], arguments: dict[Any, tuple[Any, ...]]) -> Outcome:
-        """Run a task for each key, as a step of its own that a later run may skip."""
+        """The summed outcomes of a task for each key. Each is a step of its own, which a later run may skip."""
         outcomes = {key: self.workdir.recall(f"{step} {key}") for key in arguments}
         missing = [key for key, outcome in outcomes.items() if outcome is None]
         for position, outcome in self.workers.run(task, [arguments[key] for key in missing]):
@@ -75,7 +78,7 @@ class Job:
 
     @contextmanager
     def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
-        """Shows a bar, and fills the dictionary that it gives with what was skipped and noted meanwhile."""
+        """A context that shows a bar. The dictionary that it gives ends with what was skipped and noted in it."""
         before, skipped = Counter(self.activity.totals), dict[str, int]()
         with ExitStack() as stack:
             if self.progress:
@@ -90,6 +93,7 @@ class Job:
         release_memory()
 
     def stats(self) -> dict[str, Any]:
+        """The figures about the job so far, for `Result.stats`."""
         totals = self.activity.totals
         spilled = {name.removeprefix("spill:"): size for name, size in totals.items() if name.startswith("spill:")}
         return {
@@ -112,6 +116,7 @@ def release_memory() -> None:
 
 @contextmanager
 def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
+    """A job with these resources, which are cleaned up when the context ends."""
     budget = Budget.plan(resources.memory, resources.threads, sql)
     # glibc reuses freed blocks up to the size of the largest so far. Without this one, which is never touched, each
     # chunk's arrays would be fresh pages from the system, and faulting them in takes up to a fifth of a run.

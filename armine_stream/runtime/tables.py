@@ -71,6 +71,7 @@ class Folder:
         return writer.close()
 
     def read(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:
+        """The batches of these parts, in order."""
         for part in parts:
             rows = counted = 0
             with pa.OSFile(self.locate(part.name)) as file:
@@ -93,6 +94,7 @@ class Folder:
         return os.path.join(self.path, name)
 
     def intact(self, part: Part) -> bool:
+        """Whether a part's file is there, and matches its checksum."""
         checksum = size = 0
         try:
             with open(self.locate(part.name), "rb") as file:
@@ -140,6 +142,7 @@ class Writer:
         self._parts: dict[int, Part] = {}
 
     def append(self, batch: pa.RecordBatch, partition: int = 0) -> None:
+        """Adds a batch to one partition."""
         checkpoint()
         if not batch.num_rows:
             return

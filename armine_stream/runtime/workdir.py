@@ -30,6 +30,7 @@ class Outcome:
 
     @classmethod
     def sum(cls, outcomes: list["Outcome"]) -> "Outcome":
+        """One outcome with all their tables, and the sums of their totals."""
         whole = cls()
         for outcome in outcomes:
             for name, parts in outcome.tables.items():
@@ -65,6 +66,7 @@ class Workdir:
         self.folder.remove(parts)
 
     def step(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+        """The outcome of some work, or the one that an earlier run recorded under this name."""
         outcome = self.recall(name)
         if outcome is None:
             self.forget_from(name)
@@ -146,6 +148,7 @@ class _KeptWorkdir(Workdir):
 
 @contextlib.contextmanager
 def kept_workdir(path: str) -> Iterator[Workdir]:
+    """The work folder at a path, locked while the context lasts."""
     import filelock
 
     folder = Path(path, _SUBFOLDER).absolute()
@@ -204,6 +207,7 @@ def temporary_root() -> str:
 
 
 def _in_ram(path: str) -> bool:
+    """Whether a path lies on a file system that is held in memory."""
     try:
         mounts = [line.split() for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines()]
     except OSError:

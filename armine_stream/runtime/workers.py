@@ -20,7 +20,7 @@ class Split(Protocol):
         """About how many bytes reading it takes; 0 if that is unknown."""
 
     def pieces(self) -> Generator[Callable[[], Any], None, None]:
-        """Reads in order. Calling a piece decodes it, which any thread may do at any time."""
+        """The pieces, read in order. Calling one decodes it, which any thread may do at any time."""
 
 
 class Feed:
@@ -53,6 +53,7 @@ class Feed:
                 self._open = [other for other in self._open if other is not reader]
 
     def _next_reader(self) -> tuple[threading.Lock, Iterator[Callable[[], Any]]] | None:
+        """The pieces of the split to work on next, with their lock; None once all are finished."""
         with self._lock:
             if self._unopened:
                 self._open.append((threading.Lock(), self._unopened.popleft().pieces()))

@@ -48,7 +48,7 @@ class Source:
     skipped: dict[str, int] = field(default_factory=dict)  # what was skipped and noted before any scan, while spooling
 
     def understood(self, totals: dict[str, int]) -> dict[str, Any]:
-        """For `stats`: the plan, the first basket and the rows skipped for each reason, given one scan's totals."""
+        """The plan, the first basket and the rows skipped for each reason, for `stats`, given one scan's totals."""
         seen = Counter(self.skipped) + Counter(totals)
         firsts = [json.loads(name.removeprefix(FIRST_BASKET)) for name in seen if name.startswith(FIRST_BASKET)]
         return {

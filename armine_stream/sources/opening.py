@@ -126,6 +126,7 @@ class _Opener:
         return [opened[place] for place in sorted(opened)]
 
     def _open(self, container: Container) -> Input:
+        """The input, with its plan guessed, or following the lead's."""
         reading, planner = self._request.reading, self.planner
         with Activity().current():  # rows that a sample skips are not the run's
             if self._lead:

@@ -125,6 +125,7 @@ class Header:
         return {each.name: each.type if times[each.name] == 1 else None for each in self.schema}
 
     def type_of(self, name: str) -> pa.DataType:
+        """A column's type. Raises if several columns have its name."""
         if name in self.constants:
             return pa.string()
         if (kind := self._types[name]) is None:

@@ -31,6 +31,7 @@ class SpoolSplit:
 
 
 def write_spool(chunks: Iterable[Chunk], folder: Folder) -> Outcome:
+    """The table `spool`, which holds these chunks, and their number of baskets."""
     writer, baskets = folder.writer("spool"), 0
     for number, (lists, values, keys, _) in enumerate(chunks):
         codes = lists.codes.astype(_code_type(values), copy=False).view(np.uint8)

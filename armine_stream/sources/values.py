@@ -14,7 +14,24 @@ from ..base.lists import DROPPED
 from ..base.vocabulary import Spans, Vocabulary, keys_of
 from ..errors import InputError
 
+PLACEHOLDERS = (
+    "none",
+    "null",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "nil",
+    "unknown",
+    "missing",
+    "(blank)",
+    "?",
+    "-",
+    "\\n",
+    "<na>",
+)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_SIGMA, _FINAL_SIGMA = "\u03c3", "\u03c2"
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -97,8 +114,10 @@ def folded(values: pa.Array) -> pa.Array:
     >>> folded(strings(["Green  TEA", "ﬁgs"])).to_pylist()
     ['green tea', 'figs']
     """
-    words = pc.utf8_split_whitespace(pc.utf8_lower(_normalized(values, "NFKC")))
-    return cleaned(pc.binary_join(words, string(" ")))
+    lower = pc.utf8_lower(_normalized(values, "NFKC"))
+    if _SIGMA.encode() in bytes_of(lower).tobytes():  # Greek has another letter for it at the end of a word
+        lower = pc.replace_substring_regex(lower, rf"(\pL){_SIGMA}($|\PL)", f"\\1{_FINAL_SIGMA}\\2")
+    return cleaned(pc.binary_join(pc.utf8_split_whitespace(lower), string(" ")))
 
 
 def _normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
@@ -187,7 +206,7 @@ def recode(codes: np.ndarray, dictionary: pa.Array) -> tuple[np.ndarray, pa.Arra
 
 
 def _encode_integers(numbers: np.ndarray) -> tuple[np.ndarray, pa.Array]:
-    """Numbers in a narrow range are their own codes, give or take a base, which spares the hashing."""
+    """As `encode`. Numbers in a narrow range are their own codes, less a base, which spares the hashing."""
     if numbers.dtype != np.int32:
         numbers = numbers.astype(np.int64, copy=False)
     if len(numbers):

@@ -143,6 +143,7 @@ def _entries_in(filesystem: FileSystem, folder: str) -> list[_Entry]:
 
 
 def _entry_at(filesystem: FileSystem, path: str) -> _Entry:
+    """What lies at a path, if anything."""
     if not is_local(filesystem):
         return _entry_of(filesystem.get_file_info(path))
     try:

@@ -36,6 +36,11 @@ def test_twins_of_frequent_items_are_named():
     assert not arm.mine([["tea"], ["jam"]], mincount=1).stats["notes"]
 
 
+def test_greek_words_fold_to_their_final_sigma():
+    words = ["\u039a\u0391\u03a6\u0395\u03a3", "\u03ba\u03b1\u03c6\u03b5\u03c2"]
+    assert rows(arm.mine([[word] for word in words], mincount=1, fold_case=True)) == [([words[1]], 2)]
+
+
 def test_folding_reaches_typed_items_and_saved_results():
     result = arm.mine(SPELLINGS, mincount=1, maxlen=1, fold_case=True, exclude="JAM")
     assert rows(result) == [(["tea"], 3), (["green tea"], 2), (["figs"], 1)] and not result.stats["notes"]

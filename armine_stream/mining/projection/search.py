@@ -59,6 +59,7 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, columns: int, arena: int) -> "Stack":
+        """An empty stack for classes of up to so many columns, with an arena of so many words."""
         depth = min(columns, 4096) + 3
         return cls(
             np.array([0, -1, 0]),

@@ -32,6 +32,7 @@ class Graph(NamedTuple):
 
     @classmethod
     def of(cls, neighbours: Lists) -> "Graph":
+        """The graph with these edges, and each class's columns."""
         useful = np.zeros(len(neighbours.codes), bool)
         edge_of = np.full(neighbours.rows, -1, np.int64)
         for classes in runs(neighbours.lengths.astype(np.int64) ** 2, 1 << 24):

@@ -55,6 +55,7 @@ class TreeCounts:
         )
 
     def add(self, rows: ClassRows) -> None:
+        """Adds a buffer of rows to the counts of every tree."""
         for part in self._trees:
             if self._held:
                 for tree, counts in self._held[part.partition]:

@@ -125,7 +125,7 @@ def sliced(batch: pa.RecordBatch, items: int) -> Iterator[pa.RecordBatch]:
 
 
 def list_lengths(column: pa.Array) -> np.ndarray:
-    """Of any kind of list, with 0 for a null."""
+    """The lengths of any kind of list, with 0 for a null."""
     return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
 
 
@@ -134,7 +134,7 @@ def _list_places(batch: pa.RecordBatch) -> list[int]:
 
 
 def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Few of Arrow's functions take the view types that Polars gives."""
+    """The batch in ordinary types. Few of Arrow's functions take the view types that Polars gives."""
 
     def ordinary(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ...base.arrays import bytes_view
 from ...base.lists import Lists
 from ...base.vocabulary import Spans
+from ...errors import InputError
 from ...options import WHITE_SPACE
 from ...runtime.workers import Split
 from ...storage.files import File
@@ -126,6 +127,8 @@ class DelimitedFile(Container):
         top = lead._preamble(plan.dialect)
         if self._all_lines[:top] != lead._all_lines[:top] or [*self.file.partitions] != [*lead.file.partitions]:
             return False
+        if isinstance(plan.layout, Long) and not self._request.reading.derive:
+            self._check_spelling(lead, plan.dialect, plan.layout.columns)
         self._cuts, self._readers = lead._cuts, lead._readers
         return True
 
@@ -136,6 +139,18 @@ class DelimitedFile(Container):
         # Quoted cells may hold line ends, and totals need the sums of all the rows above them.
         separable = reader.separator == WHITE_SPACE and not (reader.strays.totals and reader.strays.totals.witnesses)
         return list(split.cut(4 * request.workers) if request.remote and separable else [split])
+
+    def _check_spelling(self, lead: "DelimitedFile", dialect: Dialect, columns: Sequence[str]) -> None:
+        """Raises if a key or an item is 7 in one file's first row and 7.0 in the other's, as pandas writes it."""
+        top, places = lead._preamble(dialect), _places(lead._names(dialect))
+        rows = ["".join(each._all_lines[top : top + 1]).split(dialect.separator) for each in (self, lead)]
+        for name in (name for name in columns if name in places):
+            own, other = ("".join(row[places[name] : places[name] + 1]).strip() for row in rows)
+            if all(cell.removesuffix(".0").isdecimal() for cell in (own, other)) and ("." in own) != ("." in other):
+                raise InputError(
+                    f"column {name!r} has {own} in {self.name} but {other} in {lead.name}; to read both as integers,"
+                    f""" add --derive '{name}=CAST("{name}" AS BIGINT)'"""
+                )
 
     @cached_property
     def _sample(self) -> list[str]:
@@ -162,6 +177,7 @@ class DelimitedFile(Container):
             self.start, self.labels = end, {code.strip(): name.strip() for code, name in names} or None
 
     def _cut(self, separator: str, null: str) -> _Cut:
+        """The sample as this separator cuts it. Raises at a broken quote."""
         if (separator, null) not in self._cuts:
             data = "".join(f"{line}\n" for line in self._sample).encode()
             block = Block(data[: whole_records(data, separator) or None], self.start + 1, self.name)
@@ -232,6 +248,7 @@ class DelimitedFile(Container):
         return self._readers[plan]
 
     def _make_reader(self, dialect: Dialect, layout: Layout) -> Delimited:
+        """The reader for a plan, which knows from the sample which lines are stray."""
         names, (titles, units, records) = self._names(dialect), self._parts(dialect)
         places, rows = _places(names), [each.cells for each in records if each.cells not in (titles, units)]
         reader = Delimited(dialect.separator, places, self.file.partitions, null=dialect.null)
@@ -245,7 +262,8 @@ class DelimitedFile(Container):
         giving = layout.columns[len(layout.key_types) :][:1] if isinstance(layout, Long) else layout.columns
         # Any cell of a row may go into a derived item.
         items = [places[name] for name in giving] if set(giving) <= set(places) else range(len(names))
-        totals = Totals.of([row for row in rows[:100] if row], items, read, self._request.reading.decimal)
+        keys = [places[name] for name in layout.columns[: layout.columns.index(giving[0])] if name in places]
+        totals = Totals.of([row for row in rows[:100] if row], items, keys, read, self._request.reading.decimal)
         # Where every column gives items, a note beside the table would be lost unseen.
         room = 0 if isinstance(layout, OneHot | Attributes) else self.records_from(dialect)[0].width
         return replace(reader, strays=Strays(() if are_items else titles, units, totals), width=len(names), room=room)

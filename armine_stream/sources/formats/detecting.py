@@ -50,12 +50,13 @@ def open_file(file: File, request: Request) -> Container | None:
 
 
 def _ends_as_parquet(file: File) -> bool:
-    """Looking at the end spares the first data page a read that belongs to no scan."""
+    """Whether the file ends as Parquet does. Looking there spares the first data page an extra read."""
     with file.open(peek=True, start=max(0, file.size - 4)) as stream:
         return stream.read(4) == b"PAR1"
 
 
 def _open_text(file: File, request: Request) -> Container | None:
+    """The container for JSON Lines or delimited text; None if the file is blank."""
     reading = request.reading
     lines = first_lines(file, reading.encoding, reading.skip or 0)
     lines = ["" if "`" in line and line.strip() in FENCES else line for line in lines]

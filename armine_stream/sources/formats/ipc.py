@@ -53,6 +53,7 @@ def _checked_batches(file: File, indexed: bool, copy: Any, room: int, peek: bool
 
 
 def _in_file(file: File, copy: Any, room: int, peek: bool) -> Iterator[pa.RecordBatch]:
+    """An empty batch, and then those that the index of a file, or of its copy, lists."""
     with ExitStack() as stack:
         handle = pa.PythonFile(copy, "r") if copy else stack.enter_context(file.open_whole())
         reader, size = pa.ipc.open_file(handle, options=_OPTIONS), handle.size()
@@ -65,6 +66,7 @@ def _in_file(file: File, copy: Any, room: int, peek: bool) -> Iterator[pa.Record
 
 
 def _in_streams(file: File, peek: bool) -> Iterator[pa.RecordBatch]:
+    """An empty batch, and then those of each stream in turn."""
     with file.open(peek) as raw:
         stream, schema = io.BufferedReader(_Raw(raw)), None
         while stream.peek(1):

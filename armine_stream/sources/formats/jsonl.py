@@ -121,6 +121,7 @@ class _ObjectLines(_JsonLines):
 
 
 def _parse(block: Block, schema: pa.Schema | None, unexpected: str) -> pa.RecordBatch:
+    """A block's objects as one batch. Raises with the line of the first that does not fit."""
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
     parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=unexpected)
 

@@ -4,6 +4,7 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import pyarrow as pa
 
 from ...base.arrays import batch_of, offsets_from, to_arrow
 from ...errors import InputError, UsageError
+from ...runtime.activity import Activity, record, skip
 from ...storage.finding import describe
 from ..rows import listed
+from ..text.totals import TOTALS
 from ..values import is_text
-from .batches import BatchContainer, first_rows, header_of, peeked
+from .batches import BatchContainer, Batches, first_rows, header_of, peeked
 from .container import Container, Request
 from .sparse import open_sparse
 
@@ -32,7 +35,9 @@ def open_object(data: Any, request: Request) -> Container:
         return container
     columnar = _table_batches(data, name, chunk)
     stream = _element_batches(data, name, chunk) if columnar is None else columnar
-    first, batches = peeked(stream)
+    with Activity().current() as early:  # a short stream ends during the peek, and what it skips belongs to the scan
+        first, batches = peeked(stream)
+    batches = partial(_after_recording, early.totals, batches)
     schema = first[0].schema if first else getattr(stream, "schema", pa.schema({"items": pa.list_(pa.null())}))
     header = header_of(name, schema, first_rows(schema, first), {})
     container = BatchContainer(header, name.removeprefix("the "), batches, request)
@@ -40,11 +45,19 @@ def open_object(data: Any, request: Request) -> Container:
     return container
 
 
+def _after_recording(totals: Mapping[str, int], batches: Batches) -> Iterable[pa.RecordBatch]:
+    for name, amount in totals.items():
+        record(name, amount)
+    return batches()
+
+
 def _as_table(data: Any, name: str) -> pa.Table | None:
     """The data as an Arrow table, if it is in memory and needs no more than a view or one copy for that."""
     if isinstance(data, np.ndarray) and data.ndim == 2:
         with _converting(name):
-            return pa.table({str(place + 1): column for place, column in enumerate(np.asarray(data).T)})
+            return pa.table(
+                {str(at + 1): pa.array(cells, from_pandas=True) for at, cells in enumerate(np.asarray(data).T)}
+            )
     if isinstance(data, pa.Table | pa.RecordBatch):
         return data if isinstance(data, pa.Table) else pa.Table.from_batches([data])
     if isinstance(data, pa.Array | pa.ChunkedArray):
@@ -60,7 +73,7 @@ def _from_pandas(data: Any) -> bool:
 
 
 def _table_batches(data: Any, name: str, chunk: int) -> Iterable[pa.RecordBatch] | None:
-    """None for anything that has no columns."""
+    """The batches of a frame, a relation or a stream; None for anything that has no columns."""
     if isinstance(data, pa.RecordBatch):
         return [data]
     if _from_pandas(data):
@@ -76,7 +89,7 @@ def _table_batches(data: Any, name: str, chunk: int) -> Iterable[pa.RecordBatch]
 
 
 def _element_batches(data: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch]:
-    """The elements are baskets, or else the parts of one table."""
+    """The batches of an iterable whose elements are baskets, or else the parts of one table."""
     if not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
         raise UsageError(
             f"cannot read baskets from a {type(data).__name__}; give paths, an Arrow table or stream, a data frame, a"
@@ -92,6 +105,7 @@ def _element_batches(data: Any, name: str, chunk: int) -> Iterator[pa.RecordBatc
 
 
 def _joined(parts: Iterable[Any], name: str, chunk: int) -> Iterator[pa.RecordBatch]:
+    """The batches of several frames or tables, in the types of the first."""
     schema = None
     for number, part in enumerate(parts, 1):
         batches = _table_batches(part, name, chunk)
@@ -109,7 +123,10 @@ def _joined(parts: Iterable[Any], name: str, chunk: int) -> Iterator[pa.RecordBa
 
 
 def _retyped(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """Numbers may change their type, as a gap makes floats of them. As text they would have lost their spelling."""
+    """The batch in these types.
+
+    Numbers may change their type, as a gap makes floats of them. As text they would have lost their spelling.
+    """
     if sorted(batch.schema.names) != sorted(schema.names):
         raise ValueError(f"it has {listed(batch.schema.names)}")
     columns = [batch[field.name] for field in schema]
@@ -130,8 +147,9 @@ def _converting(name: str) -> Iterator[None]:
 
 
 def _frame_batches(frame: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch]:
-    """A slice at a time, since converting a pandas frame copies it."""
-    frame = frame.copy(deep=False)
+    """The batches of a pandas frame, a slice at a time, since converting copies it."""
+    totals = _ends_with_totals(frame)
+    frame = frame.iloc[:-1].set_axis(frame.index[:-1].infer_objects()) if totals else frame.copy(deep=False)
     frame.columns = [str(column) for column in frame.columns]
     for place, kind in enumerate(frame.dtypes):
         if kind.kind == "O" and _needs_spelling(frame.iloc[:, place]):
@@ -148,6 +166,15 @@ def _frame_batches(frame: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch
             if sparse:
                 part = part.apply(np.asarray)
             yield from pa.Table.from_pandas(part, schema, preserve_index=index, nthreads=1).to_batches()
+    skip("rows of totals", totals)
+
+
+def _ends_with_totals(frame: Any) -> bool:
+    """Whether the frame's last row is called a total by its index, and is the sum of the others."""
+    if len(frame) < 3 or not (isinstance(frame.index[-1], str) and frame.index[-1] in TOTALS):
+        return False
+    numbers = frame.select_dtypes("number")
+    return bool(numbers.shape[1]) and np.allclose(numbers.iloc[:-1].sum(), numbers.iloc[-1])
 
 
 def _needs_spelling(column: Any) -> bool:
@@ -179,6 +206,7 @@ def _basket_batches(baskets: Iterator[Any], name: str, chunk: int) -> Iterator[p
 
 
 def _copied(basket: Any) -> list[Any] | None:
+    """A basket as a new list; None if it is missing."""
     if isinstance(basket, list | tuple | set) or (
         isinstance(basket, Iterable)
         and not isinstance(basket, str | bytes | Mapping)

@@ -70,6 +70,7 @@ class ParquetSplit:
             raise InputError(f"{self.file.name} is damaged: it holds fewer rows than its footer says; write it again")
 
     def _batches(self, handle: pa.NativeFile) -> Iterator[pa.RecordBatch]:
+        """The split's batches, with text as dictionaries where that is safe."""
         coded = frozenset.intersection(*(group.coded for group in self.groups))
         reader = open_reader(handle, self.footer, len(self.leaves), sorted(coded))
         # Each row group has its own dictionaries, and Arrow cannot put two of them in one list array.
@@ -154,6 +155,7 @@ class ParquetFile(Container):
         return [leaf for leaf, path in enumerate(self._paths) if path[0] in wanted] or [0]
 
     def _peek(self, names: list[str]) -> Rows:
+        """The first rows of some columns, read for the purpose."""
         leaves, groups = self._leaves(names), range(self._footer.num_row_groups)
         first = _group(self._footer, 0, leaves) if groups else None
         rows = SAMPLE_ROWS if not first or not first.values else _PEEK_VALUES * first.rows // first.values
@@ -200,6 +202,7 @@ def _footer_bytes(file: File, handle: pa.NativeFile, room: int) -> int:
 
 
 def _group(footer: pq.FileMetaData, number: int, leaves: list[int]) -> _Group:
+    """What the footer says of some leaves in one row group."""
     group = footer.row_group(number)
     columns = list(map(group.column, leaves))
     return _Group(
@@ -222,7 +225,7 @@ def _stays_coded(column: pq.ColumnChunkMetaData) -> bool:
 
 
 def _values_in(batch: pa.RecordBatch) -> int:
-    """As a footer counts them: an empty or null list is one."""
+    """The batch's values as a footer counts them: an empty or null list is one."""
     lengths = [list_lengths(column) for column in batch.columns if is_list(column.type)]
     values = sum(int(np.maximum(each, 1).sum()) for each in lengths)
     return values + batch.num_rows * (batch.num_columns - len(lengths))

@@ -40,6 +40,7 @@ def open_sparse(matrix: Any, name: str, request: Request) -> BatchContainer:
 
 
 def _batches(matrix: Any, ignored: np.ndarray, chunk: int) -> Iterator[pa.RecordBatch]:
+    """The rows of a CSR matrix, as lists of the names of their columns that are present."""
     for rows in runs(np.diff(matrix.indptr) + 1, chunk):
         part = matrix[rows].copy()
         part.sum_duplicates()

@@ -64,7 +64,8 @@ def in_lines(sample: Sample, reading: Reading) -> Iterator[Candidate]:
             f"--item-sep needs --column to say which cells of {sample.header.origin} it splits; if each line is a"
             " basket, give --sep instead"
         )
-    for more in _with_and_without(() if reading.layout else sample.fields):
+    fields = sample.fields(stated=bool(reading.layout) or sample.is_fimi)
+    for more in _with_and_without([name for name in fields if name not in reading.ignore]):
         layout = stating.lines(sample.header, (*reading.ignore, *more), sample.rows, headed=_is_headed(sample))
         yield Candidate(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
 
@@ -146,6 +147,7 @@ def _in_list_column(sample: Sample, reading: Reading, name: str) -> Iterator[Can
 def _lists_or_marks(
     sample: Sample, reading: Reading, lists: ListColumn, options: dict[str, Any]
 ) -> Iterator[Candidate]:
+    """The lists as baskets, and as one-hot rows if they may be those."""
     if reading.layout != "onehot":
         yield Candidate(sample, lists, reading, options or {"layout": "baskets"}, True)
     if reading.layout == "onehot" or (not reading.layout and are_one_hot_lists(sample, lists)):
@@ -238,7 +240,7 @@ def _in_records(sample: Sample, reading: Reading, columns: list[str]) -> Iterato
     """Each typed row as a basket of its cells: whole, and without any columns that seem to be fields."""
     if not _not_boolean(sample, columns):
         return
-    for more in _with_and_without([name for name in sample.fields if name in columns]):
+    for more in _with_and_without([name for name in sample.fields(stated=False) if name in columns]):
         try:
             layout = stating.record(sample.header, [name for name in columns if name not in more], sample.column)
         except InputError:  # its cells are of several types

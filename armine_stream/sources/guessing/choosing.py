@@ -181,6 +181,7 @@ class _Guess:
             waiting = sorted([*waiting, *self.trials[known:]], key=lambda each: each.prior)
 
     def _list_with(self, separator: str, rarity: float) -> None:
+        """Adds the plans with one separator to the trials."""
         assert isinstance(self._container, DelimitedFile)
         try:
             for_lines, for_tables = dialects_with(separator, self._container, self._reading)

@@ -73,7 +73,7 @@ def _first_line(candidate: Candidate) -> float:
     elif not isinstance(candidate.layout, Lines):
         chance = not sample.starts_with_a_row
     else:
-        chance = heading.may_be_names(sample.records) * (not candidate.stated) / 2
+        chance = heading.may_be_names(sample.records) * (not candidate.stated)
     return abs(sample.dialect.header - chance)
 
 
@@ -130,7 +130,9 @@ def _even(candidate: Candidate) -> float:
 
 def _has_field(candidate: Candidate) -> float:
     ignored = (*candidate.options.get("ignore", ()), *candidate.reading.ignore)
-    left = not candidate.reading.layout and any(name not in ignored for name in candidate.sample.fields)
+    if not candidate.stated and candidate.sample.ends_with_a_field:
+        return 1
+    left = any(name not in ignored for name in candidate.sample.fields(candidate.stated))
     return left / (2 if "ignore" in candidate.options else 1)  # the first is much the likeliest
 
 
@@ -146,6 +148,7 @@ def _padding(candidate: Candidate) -> float:
 
 
 def _lone(candidate: Candidate) -> float:
+    """How far most baskets have fewer than two items."""
     text = candidate.sample.text
     if not _cut_by_us(candidate) or (isinstance(candidate.layout, Lines) and text and text.numeric):
         return 0

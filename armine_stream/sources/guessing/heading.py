@@ -1,6 +1,7 @@
 """What the top of a text file is: titles, a line of column names, or already data."""
 
 import itertools
+import re
 import statistics
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from ..rows import loosely
 from . import names
 from .cells import is_binary, is_list_cell, is_number
 
+_JOINED = re.compile(r" *[,;|] *")
 _HEADER_DEPTH = 50  # a header is among so many records
 _TITLE_DEPTH = 5
 _COLUMN_DEPTH = 100
@@ -19,25 +21,27 @@ def are_names(records: list[Record]) -> bool:
     """Whether the first record plainly names columns: it is numbered, uses their usual words, or tops figures."""
     first, later = _split(records)
     cells = [cell for cell in first if cell]
-    if all(map(str.isdecimal, cells)):  # as pandas numbers them, above rows that it pads
+    if names.are_numbered(cells) and cells[-1].isdecimal():  # as pandas numbers them, above rows that it pads
         padded = len({each.width for each in records}) == 1 and any(len(row) < len(first) for row in later)
-        return padded and names.are_numbered(cells) and (len(cells) > 2 or not first[0])
-    if _recurs(cells, later):
+        return padded and len(first) > 2
+    if names.is_id(first[0] if first else "") and not _recurs(first[:1], later):
+        return len(first) > 1
+    if _recurs(cells, later) or all(map(str.isdecimal, cells)):
         return False
     if names.are_numbered(cells) or any(_tops_figures(first, later, place) for place in range(len(first[:20]))):
         return True
     return any(map(_is_usual_name, cells)) and not any(_is_usual_name(row[-1]) for row in later[:_FEW_ROWS] if row)
 
 
-def may_be_names(records: list[Record]) -> bool:
-    """Whether the first record is unlike the baskets below: its words do not recur, or only below themselves."""
+def may_be_names(records: list[Record]) -> float:
+    """The chance that the first record is no basket: its words do not recur, or each only fills its own column."""
     first, later = _split(records)
     if all(is_number(cell) for cell in first if cell):
-        return False
+        return 0
     if not _recurs(first, later):
-        return True
+        return 0.5
     in_place = all(len(row) <= len(first) and all(c in ("", first[at]) for at, c in enumerate(row)) for row in later)
-    return in_place and any("" in row for row in later)
+    return 0.7 * (in_place and any("" in row for row in later))
 
 
 def is_a_row(records: list[Record]) -> bool:
@@ -105,7 +109,9 @@ def _tops_figures(first: list[str], later: list[list[str]], place: int) -> bool:
 
 
 def _is_like(cell: str, below: set[str]) -> bool:
-    """Whether the cell recurs below, or is a mark above marks, or a number above numbers of some variety."""
+    """Whether the cell or the items joined in it recur below, or it is a mark above marks or a number above numbers."""
+    if len(pieces := _JOINED.split(cell)) > 1 and not set(pieces).isdisjoint(_JOINED.split(",".join(below))):
+        return True
     if cell in below or (below and all(map(is_binary, [cell, *below]))):
         return True
     return len(below) > 2 and all(map(is_number, [cell, *below]))

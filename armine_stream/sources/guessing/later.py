@@ -50,6 +50,7 @@ class SeparatorWatch:
         return len(pieces) > 1 and all(piece in self.known or (numbered and is_number(piece)) for piece in pieces)
 
     def _refusal(self, place: str, basket: list[str], item: str, mark: str) -> Exception:
+        """The error for an item that holds a mark. Its ways show that item's basket."""
         cut = [piece.strip() for piece in re.split(re.escape(mark), self.separator.join(basket)) if piece.strip()]
         ways = [
             Way({"layout": "baskets", "sep": sep}, "from that line on", items)

@@ -14,7 +14,7 @@ from ..formats.container import Container
 from ..formats.delimited import DelimitedFile, Record
 from ..plan import Dialect, Plan
 from ..shaping.layouts import Layout, Long, Wide
-from ..values import is_text, plain, shown
+from ..values import PLACEHOLDERS, is_text, plain, shown
 from . import heading, names
 from .cells import has_digit, is_number, steps_between
 
@@ -33,6 +33,7 @@ class Sample:
         self._stored = container.header(dialect)
         self.header = planner.extended(self._stored) if planner else self._stored
         self._columns: dict[str, list[str]] = {}
+        self._fields: dict[bool, list[str]] = {}
         self._baskets: dict[Layout, Baskets] = {}
 
     def plan(self, layout: Layout) -> Plan:
@@ -105,39 +106,65 @@ class Sample:
     def is_fimi(self) -> bool:
         return bool(self.text and self.dialect and self.text.is_fimi(self.dialect.separator))
 
-    @cached_property
-    def fields(self) -> list[str]:
-        """The columns that, read as lines of items, would give an id, a size or some other field of a table."""
-        columns = [name for name in self.header.schema.names if self.dialect or name not in self.header.index]
-        return [
-            name
-            for place, name in enumerate(columns[:_FIELDS_SOUGHT])
-            if name not in self.header.index and self._is_field(place, name)
-        ]
+    def fields(self, stated: bool) -> list[str]:
+        """The first columns that, read as lines of items, would give an id, a size or some other field of a table.
+
+        Where the layout is `stated`, only those that plainly are count.
+        """
+        if stated not in self._fields:
+            columns = [name for name in self.header.schema.names if self.dialect or name not in self.header.index]
+            test = self._is_plain_field if stated else self._is_field
+            places = enumerate(columns[:_FIELDS_SOUGHT])
+            self._fields[stated] = [name for at, name in places if name not in self.header.index and test(at, name)]
+        return self._fields[stated]
+
+    def _filled(self, place: int) -> list[str]:
+        """The filled cells at a place, or none unless nearly every row has one."""
+        cells = [row[place].removesuffix(".0") for row in self.rows if place < len(row) and row[place]]
+        return cells if len(cells) >= max(2, 0.9 * len(self.rows)) else []
+
+    def _is_size(self, place: int) -> bool:
+        rows, cells = self.rows, self._filled(place)
+        return len(set(cells)) > 1 and len(rows) > 2 and cells == [str(len(row) - place - 1) for row in rows]
+
+    def _is_plain_field(self, place: int, name: str) -> bool:
+        """Whether it gives each row's length; or, in FIMI text, numbers ragged rows."""
+        if len(self.rows) < 10 and not (self.dialect and self.dialect.header):
+            return False
+        numbered = self.is_fimi and len(set(map(len, self.rows))) > 1 and steps_between(self._filled(place)) == {1}
+        return numbered or self._is_size(place)
 
     def _is_field(self, place: int, name: str) -> bool:
-        rows = self.rows
-        cells = [row[place] for row in rows if place < len(row) and row[place]]
-        if len(cells) < max(2, 0.9 * len(rows)):
-            return False
-        ragged = len(set(map(len, rows))) > 1
-        sizes = ragged and len(rows) > 2 and cells == [str(len(row) - place - 1) for row in rows]
-        if self.is_fimi:
-            return ragged and len(rows) >= 10 and (sizes or steps_between(cells) == {1})
-        if sizes or (len(cells) > 3 and steps_between(cells) == {1}) or names.is_id(name):
-            return True
+        """Whether a column is named as an id, counts up, gives the rows' lengths, or keeps its values to itself."""
+        cells = self._filled(place)
+        if not cells or self._is_size(place) or names.is_id(name) or (len(cells) > 3 and steps_between(cells) == {1}):
+            return bool(cells)
         here, everywhere = Counter(cells), self._occurrences
         if sum(times for cell, times in here.items() if times == everywhere[cell]) < 0.9 * len(cells):
             return False  # items turn up in any column
         others = everywhere - here
         if all(map(has_digit, here)) and _share(others, [cell for cell in others if has_digit(cell)]) < 0.5:
             return bool(others)
+        if len(here) < sum(1 for _ in itertools.groupby(cells)) and self._is_sorted:
+            return False  # the least item of each basket, which unlike a key comes and goes
         recurring = _share(others, [cell for cell, times in others.items() if times > 1])
         return len(cells) >= 5 and len(here) > 3 and recurring > 0.2
 
     @cached_property
+    def ends_with_a_field(self) -> bool:
+        """Whether ragged rows of words each end in a number, such as their size or their price."""
+        rows = [row for row in self.rows if row]
+        if len(set(map(len, rows))) < 2 or len(rows) < 4 or not all(is_number(row[-1]) for row in rows):
+            return False
+        return not any(is_number(row[-2]) for row in rows if len(row) > 1)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return all(row in (sorted(row), sorted(row, key=lambda cell: (len(cell), cell))) for row in self.rows)
+
+    @cached_property
     def _occurrences(self) -> Counter[str]:
-        return Counter(filter(None, itertools.chain.from_iterable(self.rows)))
+        return Counter(cell.removesuffix(".0") for row in self.rows for cell in row if cell)
 
     def repeats_a_key(self, beside: Sequence[str]) -> bool:
         """Whether some column other than these seems to be a basket's key, and has a value in several rows."""
@@ -151,16 +178,19 @@ class Sample:
 
     @cached_property
     def padding(self) -> str | None:
-        """A text such as NA that only fills up the ends of rows, which it makes all as long."""
-        if not self.dialect or self.is_fimi or len(set(map(len, self.rows))) != 1:
+        """A text that only fills up the ends of rows, as NA does, or that ends every row, as -1 does."""
+        lasts = Counter(row[-1] for row in self.rows if row)
+        if not self.dialect or not lasts:
             return None
-        for word in ("NA", "NaN", "nan", "None", "NULL", "null", "N/A", "\\N", "<NA>", "?", "-", "-1", "0"):
-            ends = [row[row.index(word) :] for row in self.rows if word in row]
-            telling = any(len(end) > 1 for end in ends) or (len(ends) >= 5 and not is_number(word))
-            if telling and all(set(end) == {word} for end in ends):
-                lengths = {row.index(word) if word in row else len(row) for row in self.rows}
-                return word if len(lengths) > 1 else None
-        return None
+        word = lasts.most_common(1)[0][0]
+        ends = [row[row.index(word) :] for row in self.rows if word in row]
+        lengths = {row.index(word) if word in row else len(row) for row in self.rows}
+        if len(lengths) < 2 or any(set(end) != {word} for end in ends):
+            return None
+        if word == "-1" and len(ends) == len(self.rows):
+            return word
+        telling = any(len(end) > 1 for end in ends) or (len(ends) >= 5 and word.casefold() in PLACEHOLDERS)
+        return word if telling and len(set(map(len, self.rows))) == 1 and not self.is_fimi else None
 
 
 def _as_text(lists: Lists, values: pa.Array) -> Baskets:

@@ -53,7 +53,8 @@ class Trial:
         candidate, reading = self.candidate, self.candidate.reading
         sample, dialect, layout = candidate.sample, candidate.sample.dialect, candidate.layout
         named = bool(reading.layout) and not {"ignore", "item_sep"} & set(self.options)
-        if not (candidate.plain or named):
+        joined = isinstance(layout, ListColumn) and layout.item_sep
+        if not (candidate.plain or named) or (joined and dialect and not reading.column):
             return False
         if dialect is None or sample.text is None:
             return True

@@ -31,6 +31,7 @@ def refusal(problem: str, ways: Sequence[Way]) -> InputError:
 
 
 def _gives(way: Way) -> str:
+    """What a way's line says after its flags."""
     if way.basket is None:
         return "no basket"
     items = list(dict.fromkeys(way.basket))

@@ -41,7 +41,7 @@ class Decoder:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Those that it reads."""
+        """The columns that it reads."""
         return self.query.columns if self.query else self.layout.columns
 
     def __call__(self, rows: Rows) -> Chunk | pa.RecordBatch:
@@ -111,6 +111,7 @@ class Shaper:
         record(FIRST_BASKET + json.dumps([place, items + ["..."] * (len(codes) > len(items))]), 1)
 
     def _exclude(self, lists: Lists, values: pa.Array, new_codes: np.ndarray) -> None:
+        """Gives the excluded items `DROPPED` as their new code, and counts them."""
         places = pc.index_in(pa.concat_arrays(list(self.excluded.values())), values).to_pylist()
         occurrences = np.bincount(lists.codes, minlength=len(values))
         for text, code in zip(self.excluded, places, strict=True):

@@ -141,7 +141,7 @@ class OneHot(Wide):
         return Baskets(Lists(present.offsets, items.take(present.codes)), values, rows)
 
     def _in_text(self, rows: Grid) -> Lists:
-        """Most cells spell absence in one way, so only the others are looked at."""
+        """Each row's columns that are present. Most cells spell absence in one way, so only the others are read."""
         spellings = (cell for cell, _ in Counter(rows.record(0) if len(rows) else []).most_common(4))
         usual = next(
             (cell for cell in spellings if len(cell.encode()) < 8 and re.fullmatch(f"(?ai){ABSENT}", cell)), "0"
@@ -155,6 +155,7 @@ class OneHot(Wide):
         return others if marks.present.all() else others.keep(present(marks))
 
     def _in_columns(self, rows: Rows) -> Lists:
+        """Each row's columns that are present, from typed cells."""
         owners, columns = [], []
         for places, cells in rows.stacks(self.columns):
             marks = Marks.of(cells)

@@ -16,9 +16,9 @@ def _quoted_or_not(mark: str) -> str:
     return f"""{mark}|'(?:{mark})?'|"(?:{mark})?\""""
 
 
-ABSENT = _quoted_or_not(r"false|f|no|n|nan|na|\?|-|–|[+-]?[0.,]+(e[+-]?\d+)?")  # noqa: RUF001 (a dash)
+ABSENT = _quoted_or_not(r"false|falsch|faux|falso|f|no|n|nan|na|\?|-|–|[+-]?[0.,]+(e[+-]?\d+)?")  # noqa: RUF001 (a dash)
 _NEGATIVE = _quoted_or_not(f"-{NUMBER}")
-_PRESENT = _quoted_or_not(rf"true|t|yes|y|x|[✓✔☑✅√]\x{{FE0F}}?|{NUMBER}")
+_PRESENT = _quoted_or_not(rf"true|wahr|vrai|verdadero|vero|t|yes|y|x|[✓✔☑✅√]\x{{FE0F}}?|{NUMBER}")
 
 
 class Marks(NamedTuple):
@@ -30,6 +30,7 @@ class Marks(NamedTuple):
 
     @classmethod
     def of(cls, cells: pa.Array) -> "Marks":
+        """The flags for cells of any type."""
         none = np.zeros(len(cells), bool)
         if pa.types.is_boolean(cells.type):
             return cls(true_at(cells), none, none)

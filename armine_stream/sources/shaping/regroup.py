@@ -95,6 +95,7 @@ def _scatter(
     partitions: int,
     budget: Budget,
 ) -> Outcome:
+    """One task's tables: its rows by partition, the counts of its labels, and its earliest row."""
     writer = Folder(folder.path).writer("long")
     labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.of(Share.LABELS), budget.block)
     first: dict[tuple[int, int], pa.RecordBatch] = {}  # the earliest row so far, by its piece's place
@@ -147,7 +148,7 @@ def _gather(
     budget: Budget,
     first: pa.RecordBatch | None,
 ) -> Outcome:
-    """Spools the baskets of one partition. If the table's `first` row is among them, its basket is noted."""
+    """The spool of one partition's baskets. If the table's `first` row is among them, its basket is noted."""
 
     def chunks() -> Iterator[Chunk]:
         # The rest of a basket that is already too long, even without its excluded and missing items, is not needed.
@@ -187,6 +188,7 @@ def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
 
 
 def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, chunk: int) -> Iterator[Chunk]:
+    """The baskets of rows that hold each of their keys whole, about a chunk at a time."""
     rows = group(*_key_codes(batch))
     for run in runs(rows.lengths, chunk):
         some = rows.slice(run)

@@ -31,6 +31,7 @@ def lines(header: Header, ignore: Iterable[str], rows: list[list[str]], headed: 
 
 
 def long(header: Header, basket: Iterable[str], item: str, label: str | None) -> Long:
+    """The long layout with the columns that these names mean."""
     keys = [header.find(name, "--basket") for name in basket]
     item = header.find(item, "--item")
     labels = [header.find(label, "--label")] if label else []
@@ -43,6 +44,7 @@ def long(header: Header, basket: Iterable[str], item: str, label: str | None) ->
 
 
 def list_column(header: Header, name: str, item_sep: str | None, first_cells: FirstCells) -> ListColumn:
+    """The layout for a column of lists, of written lists, or of items joined by `item_sep`."""
     kind, holder = header.type_of(name), f"column {name!r} of {header.origin}"
     if is_list(kind):
         if item_sep:

@@ -27,6 +27,7 @@ class Block:
     data: bytes
     line: int
     origin: str
+    last: bool = False  # whether the file ends with it
     note_before: "Future[Any] | None" = None
     note: "Future[Any]" = field(default_factory=Future)
 
@@ -61,8 +62,10 @@ class TextSplit:
         origin = f"{self.file.name}, counting from byte {self.start}" if self.start else self.file.name
         note = None
         with self.file.open(start=self.start, stop=self.stop) as stream:
-            for block in self._blocks(stream, origin):
-                yield partial(self._decoded, replace(block, note_before=note))
+            for block, following in itertools.pairwise(itertools.chain(self._blocks(stream, origin), [None])):
+                assert block
+                last = following is None and self.stop == self.file.size
+                yield partial(self._decoded, replace(block, last=last, note_before=note))
                 note = block.note
 
     def cut(self, parts: int) -> list["TextSplit"]:
@@ -88,6 +91,7 @@ class TextSplit:
                 block.note.set_result(None)
 
     def _blocks(self, stream: Any, origin: str) -> Iterator[Block]:
+        """The stream below its preamble, cut at the ends of records."""
         held, line = b"", 1
         for data in _as_utf8(stream, self.encoding, self.block_bytes, origin):
             held += data

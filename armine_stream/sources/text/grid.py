@@ -95,6 +95,7 @@ class Grid(Rows):
 
 @kernel
 def _pick_columns(cells: Cells, rows: np.ndarray, places: np.ndarray, picked: Spans) -> None:
+    """Writes the spans of these places in these rows, column by column. A missing cell is empty."""
     filled = ZERO
     for place in places:
         for row in rows:

@@ -50,6 +50,7 @@ class Delimited:
         return self.strays.without(grid)
 
     def _check_width(self, grid: Grid) -> None:
+        """Raises at the first row that has a filled cell beyond the columns."""
         if self.width is None:
             return
         too_long = np.diff(grid.cells.offsets) > max(self.width, self.room)

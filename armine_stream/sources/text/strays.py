@@ -14,12 +14,14 @@ FENCES = tuple("```" + language for language in ("", "csv", "tsv", "json", "json
 COMMENT_AMONG_WORDS = r"#+ .*"  # with no space it may be an item, such as a hashtag
 COMMENT_AMONG_NUMBERS = r"[#%@].*"
 _UNIT = re.compile(r"(?i)[#%$€£¥]|[(\[]\D{1,12}[)\]]|pcs|pieces|units?|each|kg|lbs?|oz|ml|[cmk]m|eur|usd|gbp|chf")
-_ROW_COUNT = re.compile(rb"\(\d+ +rows?( +affected)?\)")  # with which psql and sqlcmd end
+_RULE = r"[-=+:| ]*(---|===)[-=+:| ]*"
+_FOOTER = r"\(\d+ +(rows?|row\(s\))( +affected)?\)|\d+ rows? selected\.?|Completion time: \d.*"  # of SQL clients
+_FOOTER_LINES = 2
 
 
 @dataclass(frozen=True)
 class Strays:
-    """Which rows to skip. By default only a fence is stray."""
+    """Which rows to skip. By default only a fence or a footer is stray."""
 
     header: Sequence[str] = ()  # files that were joined end to end repeat it
     units: Sequence[str] = ()
@@ -30,8 +32,8 @@ class Strays:
         grid = _without(grid, _spelling(grid, self.header), "repeated headers")
         grid = _without(grid, _spelling(grid, self.units), "rows of units or dashes")
         grid = _without(grid, grid.holding(0, FENCES), "code fences")
+        grid = _without(grid, _footers(grid), "rows of totals")
         if self.totals:
-            grid = _without(grid, _row_counts(grid), "rows of totals")
             grid = _without(grid, self.totals.among(grid), "rows of totals")
         return grid
 
@@ -45,7 +47,7 @@ def without_comments(text: bytes, comment: str) -> tuple[bytes, int]:
 
 def units_in(rows: list[list[str]]) -> list[str]:
     """The first of these rows, if it only underlines the header or gives the units of the others' figures."""
-    if rows and all(re.fullmatch("-{3,}", cell) for cell in rows[0]):
+    if rows and any(rows[0]) and all(re.fullmatch(_RULE, cell) for cell in rows[0] if cell):
         return rows[0]
     units = {place: cell for place, cell in enumerate(rows[0] if len(rows) > 3 else []) if cell not in ("", "-")}
     if not units or not all(map(_UNIT.fullmatch, units.values())):
@@ -70,9 +72,10 @@ def _spelling(grid: Grid, cells: Sequence[str]) -> np.ndarray:
     return flags
 
 
-def _row_counts(grid: Grid) -> np.ndarray:
-    """Which rows are a database client's last words."""
+def _footers(grid: Grid) -> np.ndarray:
+    """Which of a block's last rows are a database client's report of how many there were."""
     flags = np.zeros(len(grid), bool)
-    if len(grid) and _ROW_COUNT.search(grid.block.data[-80:]):
-        flags[-1] = bool(_ROW_COUNT.fullmatch(" ".join(grid.record(len(grid) - 1)).strip().encode()))
+    if re.search(_FOOTER.encode(), grid.block.data[-200:]):
+        for row in range(len(grid))[-_FOOTER_LINES:]:
+            flags[row] = bool(re.fullmatch(_FOOTER, " ".join(grid.record(row)).strip()))
     return flags

@@ -118,6 +118,7 @@ def _list_bits(word: np.uint64, base: int, positions: np.ndarray, filled: np.uin
 
 @kernel
 def _split_words(cells: Cells) -> None:
+    """Fills in the cells of text that white space separates."""
     data = cells.spans.data
     started = ended = row = carry = ZERO
     for base in range(0, len(data), 64):
@@ -167,7 +168,7 @@ def _closing_quote(data: np.ndarray, opening: int) -> int:
 
 @inline
 def _undouble_quotes(data: np.ndarray, start: int, stop: int) -> int:
-    """In place. Returns where the text now ends."""
+    """Where a cell's text ends, once each doubled quote in it is made single in place."""
     end = source = _find(data, start, _QUOTE, _QUOTE)
     while source < stop:
         byte = data[np.uint64(end)] = _at(data, source)
@@ -178,7 +179,7 @@ def _undouble_quotes(data: np.ndarray, start: int, stop: int) -> int:
 
 @kernel
 def _split_records(separator: int, cells: Cells) -> tuple[int, int]:
-    """Returns the number of records, and where a faulty cell opens or else -1."""
+    """The number of records whose cells it filled in, and where a faulty cell opens or else -1."""
     data, position = cells.spans.data, signed(0)
     count = rows = ZERO
     for base in range(0, len(data), 64):
@@ -261,7 +262,7 @@ def _split_quoted_words(cells: Cells) -> None:
 
 @kernel
 def _last_record_end(data: np.ndarray, separator: int) -> int:
-    """Goes from quote to quote. One opens a cell if only padding comes before it there."""
+    """Where the last whole record ends. A quote opens a cell if only padding comes before it there."""
     position = end = signed(0)
     while position < len(data):
         quote = before = _find(data, position, _QUOTE, _QUOTE)
@@ -287,7 +288,7 @@ def _only_numbers(data: np.ndarray, position: int, last: int) -> bool:
 
 @kernel
 def _split_lists(texts: Spans, cells: Cells) -> int:
-    """Each text is trimmed, or empty. Returns how many are sound before the first that is not."""
+    """How many lists are sound before the first that is not. Each text is trimmed, or empty."""
     data, count = texts.data, 0
     for row in range(len(texts.starts)):
         position, last = np.int64(texts.starts[row]) + 1, np.int64(texts.ends[row]) - 1

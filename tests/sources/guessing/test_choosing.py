@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 
 import pyarrow as pa
 import pytest
@@ -33,6 +34,13 @@ def sales(spell):
         ("n,Item 1,Item 2,Item 3\n" + lines([len(b), *b] for b in BASKETS), "--layout baskets --ignore n --header"),
         (lines([f"T{n}", *basket] for n, basket in enumerate(BASKETS)), "--layout baskets --ignore 1"),
         ("V1,V2,V3\n" + lines([*b, "NA", "NA"][:3] for b in BASKETS), "--layout baskets --header --null NA"),
+        (
+            "id,0,1,2\n" + lines([n, *b, "", ""][:4] for n, b in enumerate(BASKETS)),
+            "--layout baskets --ignore id --header",
+        ),
+        (lines([*basket, "#N/A", "#N/A"][:3] for basket in BASKETS), "--layout baskets --null '#N/A'"),
+        (lines([*basket, -1] for basket in BASKETS), "--layout baskets --null -1"),
+        (lines([f'"{",".join(basket)}"'] for basket in BASKETS), "--column 1 --item-sep , --no-header"),
         ("May\nby the till\n\n" + lines(BASKETS), "--layout baskets --skip 3"),
         (lines(BASKETS, " "), "--layout baskets --sep space"),
         ("id;items\n" + lines(enumerate(map("|".join, BASKETS)), ";"), "--column items --item-sep '|'"),
@@ -45,6 +53,34 @@ def test_the_likeliest_way_comes_first_and_shows_its_first_basket(read_text, tex
     assert re.fullmatch(rf"  {re.escape(first_way)} {{3,}}.*\{{tea, jam\}}", str(refusal.value).split("\n")[1])
     found = [read_text(text, **way).unordered for way in ways_in(refusal.value)]
     assert found[0] == WANTED and all(one != other for one, other in itertools.combinations(found, 2))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (lines([*basket, f"{1.1 * len(basket):.2f}"] for basket in BASKETS), {}),
+        (lines([f'"{",".join(basket)}"'] for basket in BASKETS), {"item_sep": ","}),
+        ("n,Item 1,Item 2,Item 3\n" + lines([len(b), *b] for b in BASKETS), {"layout": "baskets", "header": True}),
+    ],
+    ids=["a price at the end", "no column to split", "a size below a header"],
+)
+def test_what_would_be_misread_is_refused(read_text, text, options):
+    with pytest.raises(InputError, match="one of these"):
+        read_text(text, **options)
+
+
+def test_the_least_items_of_sorted_baskets_are_no_ids(read_text):
+    text = "1 2 3\n1\n4 5 6 7\n1 8\n9 10\n11 12 13\n1 3 7\n17 18\n11 13 19\n1 3 25\n"
+    assert len(read_text(text, "in.txt").baskets) == 10
+
+
+def test_files_that_spell_their_ids_in_two_ways(read, tmp_path):
+    (tmp_path / "a.csv").write_text("order,sku\n1,10\n1,11\n2,10\n")
+    (tmp_path / "b.csv").write_text("order,sku\n3,11.0\n4,\n")
+    with pytest.raises(InputError, match="--derive") as refusal:
+        read(tmp_path, basket="order", item="sku")
+    derive = shlex.split(str(refusal.value).partition("--derive")[2])
+    assert read(tmp_path, basket="order", item="sku", derive=derive).unordered == [[], [10], [10, 11], [11]]
 
 
 def test_a_list_beside_a_repeated_key_is_not_taken_unasked(read):

@@ -71,7 +71,15 @@ def condition(rng, depth=2):
             *(f"big {sign} 1234567890123456785", f"huge {sign} {10**24 + 4}", f"day {sign} '2026-01-15'"),
             *(f'"at" {sign} {time}', f"zoned {sign} {time}", f"zoned {sign} '2026-01-15T09:00:00+09:00'"),
             *(f"day + 1 {sign} CAST(zoned AS DATE)", f"date_trunc('day', zoned) {sign} day"),
-            *("paid", "paid = false", f"note {sign} 'gift'", "note LIKE '%i%'", "lower(note) IN ('z', 'a,b')"),
+            *(
+                "price = '0.30'",
+                "paid = 't'",
+                "paid",
+                "paid = false",
+                f"note {sign} 'gift'",
+                "note LIKE '%i%'",
+                "lower(note) IN ('z', 'a,b')",
+            ),
             f'"{rng.choice(list(TYPES))}" IS {rng.choice(["", "NOT "])}NULL',
         ]
     )
@@ -137,6 +145,23 @@ def test_decimals_below_whole_numbers(read_text):
     assert read_text(text, where="q > 2 and q > '2.4'", **LONG).baskets == [["late"]]
     with pytest.raises(ArmineError, match=r"line 1502 .*whole number"):
         read_text(text, where="q // 2 = 1", **LONG)
+
+
+def test_columns_that_start_empty_are_not_ordered_as_text(read, tmp_path):
+    (tmp_path / "a.csv").write_text("n,n2,a,b\n" + "0,e,,\n" * 1500 + "1,x,9,10\n2,z,10,9\n")
+    (tmp_path / "b.csv").write_text("n,n2,a,b\n3,y,2.5,11\n")
+    assert read(tmp_path, where="a < b", **LONG).unordered == [["x"], ["y"]]
+
+
+def test_a_column_that_is_typed_as_text_is_compared_with_text_as_such(read):
+    table = pa.table({"items": [["a"], ["b"], ["c"]], "zip": ["10115", "1050", "20095"]})
+    assert read(table, where="zip between '10' and '11'").baskets == [["a"], ["b"]]
+    assert read(table, where="zip > 2000").baskets == [["a"], ["c"]]
+
+
+def test_a_derived_date_stays_a_date(read_text):
+    seen = read_text("n,day\n1,2026-01-05\n2,\n", derive="x=coalesce(day, '2020-01-01')", basket="n", item="x")
+    assert seen.unordered == [[dt.date(2020, 1, 1)], [dt.date(2026, 1, 5)]]
 
 
 def test_numbers_in_json_are_exact(read_text):

@@ -1,5 +1,6 @@
 """Lines of a table that are no records are skipped and counted, and records that only look so are kept."""
 
+import pandas as pd
 import pytest
 
 import armine_stream as arm
@@ -23,6 +24,15 @@ CELLS = {"column": "items", "item_sep": ";"}
         (ORDERS.replace("1,a", "#,-,(EUR)\n1,a"), LONG, {"rows of units or dashes": 1}),
         (ORDERS.replace("1,a", "-----,---,-----\n1,a"), LONG, {"rows of units or dashes": 1}),
         (ORDERS + "(4 rows affected)\n", LONG, {"rows of totals": 1}),
+        (
+            ORDERS + "\n(4 row(s) affected)\n\nCompletion time: 2026-01-01\n",
+            LONG,
+            {"rows of totals": 2, "blank lines": 2},
+        ),
+        ("a,b\na,c\n(2 rows)\n", {"layout": "baskets"}, {"rows of totals": 1}),
+        (ORDERS.replace("1,b", "2 Total,,2.50\n1,b") + "Gesamtergebnis,,15.99", LONG, {"rows of totals": 2}),
+        (ORDERS.replace(",", " | ").replace("1 | a", "---+---+---\n1 | a"), LONG, {"rows of units or dashes": 1}),
+        ("|order|sku|\n|---:|:---|\n|1|a|\n|1|b|\n|2|a|\n|2|c|\n", LONG, {"rows of units or dashes": 1}),
         (ORDERS + "Total,,EUR 15.99\n", LONG, {"rows of totals": 1}),
         ("who,a,b,c\nAnn,1,1,0\nBo,1,0,1\nTotal,2,1,1\n", {"layout": "onehot", "ignore": "who"}, {"rows of totals": 1}),
         (f"\n```csv\n{ORDERS}```\n", LONG, {"code fences": 1}),
@@ -63,6 +73,7 @@ def test_records_that_only_look_stray(read_text, text):
         "brand,order,sku\n,1,a\n,1,b\nTotal,2,a\n,2,c\n",
         "brand,order,sku\n7,1,a\n8,1,b\nSum,2,a\nTotal,2,c\n",
         "order,sku\n1,a\n1,b\nTotal,a\nTotal,c\n",
+        "brand,order,sku\nQ8,1,a\nQ8,1,b\nQ8,2,a\nAll,2,c\n",
     ],
 )
 def test_a_sale_is_never_dropped_for_a_word_in_its_row(read_text, text, chunk):
@@ -76,6 +87,23 @@ def test_totals_are_summed_over_all_the_blocks(tmp_path, last, baskets):
     (tmp_path / "in.csv").write_text(f'items,price\n{rows}Total,"{last}"\n')
     with within(Budget(2, 1 << 24, 1 << 24, 100)):
         assert arm.mine(tmp_path / "in.csv", mincount=1, **CELLS).stats["baskets"] == baskets
+
+
+def test_a_product_called_all_is_kept_though_its_key_adds_up(read_text):
+    assert read_text("sku,order\nTide,1\nGain,1\nAll,2\n", **LONG).unordered == [["All"], ["Gain", "Tide"]]
+
+
+@pytest.mark.parametrize("last", [",Total,3,2,2.33", ",,3,2,", "Total,,3,2,2.33"])
+def test_the_sums_below_a_one_hot_table(read_text, last):
+    text = f"id,name,a,b,price\n1,Ann,1,0,2.00\n2,Bo,1,1,3.00\n3,Cy,1,1,2.00\n{last}\n"
+    seen = read_text(text, layout="onehot", ignore=["id", "name", "price"])
+    assert (len(seen.baskets), seen.skipped) == (3, {"rows of totals": 1})
+
+
+def test_the_margins_of_a_crosstab(read):
+    table = pd.crosstab(pd.Series([1, 1, 2, 2], name="order"), pd.Series(list("abac")), margins=True)
+    seen = read(table, layout="onehot", ignore="All")
+    assert (seen.unordered, seen.skipped) == (TWO, {"rows of totals": 1})
 
 
 def test_a_word_that_once_was_data_stays_data(read_text):

@@ -12,11 +12,12 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from ....base.arrays import batch_of
+from ....base.arrays import batch_of, strings
 from ....errors import UsageError
 from ...rows import Header
 from ...values import is_text, matching
 from .cells import (
+    BIGINT,
     DATE,
     DOUBLE,
     INSTANT,
@@ -54,6 +55,8 @@ class Binder:
     def bind(self, tree: Node, wanted: pa.DataType) -> None:
         """`wanted` is the type of a text column whose value is the whole expression's."""
         self._settle(self._visit(tree, frozenset()), wanted)
+        if self._dates and self.type_of(tree) == TIMESTAMP:
+            self._keep_dates(tree)
 
     def type_of(self, node: Node) -> pa.DataType | None:
         """The type of a part of the tree, with the uses as they now stand; None if DuckDB rejects it."""
@@ -93,6 +96,7 @@ class Binder:
         return []
 
     def _mention(self, node: Node) -> list[Use]:
+        """The new use of the column that a node names, if that is text, whose type is still open."""
         path = node["column_names"]
         nested = len(path) > 1 and ".".join(path) not in self._header.names and path[0] in self._header.names
         name = path[0] if nested else ".".join(path)
@@ -123,9 +127,11 @@ class Binder:
         return open_uses if kind == TEXT else []
 
     def _compare(self, name: str, sides: list[Node], open_uses: list[Use]) -> None:
+        """Settles the sides of a comparison on one type."""
         kind = self._shared_type(name, sides, open_uses)
-        if kind == TEXT and len(open_uses) > 1 and all(text_in(side) is None for side in sides):
-            kind = self._type_of_all(open_uses)
+        texts = [text for text in map(text_in, sides) if text is not None]
+        if kind == TEXT and open_uses and len(open_uses) + len(texts) == len(sides):
+            kind = self._type_of_all(open_uses, texts)
         self._settle(open_uses, kind)
         for side in sides:
             if (text := text_in(side)) is not None:
@@ -143,15 +149,28 @@ class Binder:
                 return kind
         if open_uses and any(re.fullmatch(ISO_DATE, text) for text in texts):
             return TIMESTAMP
-        # Order is the one thing that text would get wrong, so there the data decides.
+        if texts and not all(self._is_untyped(use.column) for use in open_uses):
+            return TEXT  # its container says that it is text, and so is the literal
+        # Order is what text would get wrong, so there the data decides. With none to go by, a word is then an error.
         if _ORDERED.search(name) and all(re.match(r"[+-]?\d", text) for text in texts):
-            return next((kind for kind in map(self._natural_type, open_uses) if kind != TEXT), TEXT)
+            seen = [use for use in open_uses if len(self._first_values(use.column))]
+            return next((kind for kind in map(self._natural_type, seen) if kind != TEXT), TEXT if seen else BIGINT)
         return TEXT
 
-    def _type_of_all(self, uses: list[Use]) -> pa.DataType:
-        """What text columns are tested for equality as: a type that holds all their first values, or else text."""
+    def _is_untyped(self, column: str) -> bool:
+        """Whether a column is text only because its input has no types."""
+        return self._header.text or column in self._header.constants
+
+    def _type_of_all(self, uses: list[Use], texts: list[str]) -> pa.DataType:
+        """What text is tested for equality as: a type that holds the literals and all first values, or else text.
+
+        Beside literals, whole numbers stay text, since they may be codes among which a later one has a letter.
+        """
         kind = self._natural_type(uses[0])
-        values = pa.concat_arrays([self._first_values(use.column) for use in uses])
+        spelled_variously = kind in (TRUTH, TIME) or (pa.types.is_decimal(kind) and kind.scale > 0)
+        if texts and not (spelled_variously and self._is_untyped(uses[0].column)):
+            return TEXT
+        values = pa.concat_arrays([strings(texts), *(self._first_values(use.column) for use in uses)])
         kind = TIMESTAMP if is_date(kind) else kind
         codes = is_number(kind) and matching(values, r"0\d+").any()
         return TEXT if codes or self._notation.converted(values, kind, widen=True).null_count else kind
@@ -167,6 +186,7 @@ class Binder:
                 rewrite(literal, f"TIMESTAMPTZ '{dt.datetime.fromisoformat(text).isoformat()}'")
 
     def _cast(self, node: Node, open_uses: list[Use]) -> None:
+        """Settles what is cast on the family of the target type."""
         target = self.type_of(node) or TEXT
         self._settle(open_uses, target)
         for use in open_uses:
@@ -190,6 +210,7 @@ class Binder:
                 return
 
     def _argument_types(self, use: Use) -> list[pa.DataType]:
+        """The types to try for an argument, likeliest first."""
         natural, number = self._natural_type(use), self._notation.number_type(self._first_values(use.column))
         small = [INTEGER] if pa.types.is_integer(number) else []  # as what is added to a date must be
         others = [TEXT, number, *small, TIMESTAMP]
@@ -204,6 +225,15 @@ class Binder:
             if use.type == DATE:
                 use.type = TIMESTAMP
                 use.type = TIMESTAMP if self.type_of(node) == result else DATE
+
+    def _keep_dates(self, tree: Node) -> None:
+        """Takes columns of dates as such, if that makes a date of an expression that would be a timestamp."""
+        dates = [use for use in self.uses if use.notation and use.type == TIMESTAMP and self._natural_type(use) == DATE]
+        for kind in (DATE, TIMESTAMP):
+            for use in dates:
+                use.type = kind
+            if self.type_of(tree) == DATE:
+                return
 
     def _settle(self, uses: list[Use], kind: pa.DataType) -> None:
         """Gives each use the type of this family that holds its own column exactly."""

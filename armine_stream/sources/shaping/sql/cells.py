@@ -84,6 +84,7 @@ class Notation:
         return evaluate(given if self.date_format.startswith("%Y") else f"coalesce({given}, {iso})", batch_of(v=values))
 
     def _numbers(self, values: pa.Array, kind: pa.DataType, widen: bool) -> pa.Array:
+        """The texts as numbers of this type or a wider one, with null for any that it cannot hold exactly."""
         mark = re.escape(self.decimal)
         values = _only(values, matching(values, rf"[+-]?(\d+{mark}?\d*|{mark}\d+)(e[+-]?\d{{1,3}})?"))
         values = pc.ascii_ltrim(pc.replace_substring(values, ",", "."), "+")

@@ -115,6 +115,7 @@ class Planner:
         return Query.of(derived, condition, outputs)
 
     def _derive(self, header: Header) -> tuple[Header, list[tuple[str, Expression]]]:
+        """The header with the derived columns, and the expression of each."""
         base, derived = header, list[tuple[str, Expression]]()
         for given, sql in self._derived:
             name = next(
@@ -133,6 +134,7 @@ class Planner:
         return header, derived
 
     def _expression(self, sql: str, flag: str, header: Header, wanted: pa.DataType) -> Expression:
+        """The planned expression. Inputs with the same columns share one."""
         key = sql, flag, header.written, frozenset(zip(header.schema.names, header.schema.types, strict=True))
         if (expression := self._planned.get((key, *header.constants))) is not None:
             return expression
@@ -170,6 +172,7 @@ def _checked(text: str, flag: str, now: dt.datetime) -> str:
 
 
 def _plan(sql: str, binder: Binder, flag: str, wanted: pa.DataType) -> Expression:
+    """The expression, with its uses typed and its steps made."""
     tree, steps = parse(sql), list[_Step]()
     binder.bind(tree, wanted)
     zones = _zones(tree, binder)
@@ -202,6 +205,7 @@ def _peek(base: Header, derived: list[tuple[str, Expression]], names: list[str])
 
 
 def _as_planned(values: pa.Array, expression: Expression, rows: Rows) -> pa.Array:
+    """The values in the type that the first rows gave. Raises if that would lose anything."""
     try:
         return values.cast(expression.type)
     except pa.ArrowInvalid:
