@@ -96,6 +96,29 @@ def coin_tosses(baskets: int) -> Chunks:
         yield pa.ListArray.from_arrays(offsets.astype(np.int32), held.nonzero()[1].astype(np.int32))
 
 
+def shop(baskets: int, items: int = 50_000, aisles: int = 250) -> Chunks:
+    """Fill baskets of mean length 10 as a retailer's are: half from two aisles, half from anywhere.
+
+    An item is drawn with a chance in proportion to 1 / (rank + 5), by its rank in its aisle or in the whole shop.
+    """
+    random = np.random.default_rng(0)
+
+    def draw(choices: int, size: int) -> np.ndarray:
+        reached = np.cumsum(1 / (np.arange(choices) + 5))
+        return np.searchsorted(reached, random.random(size) * reached[-1])
+
+    shelves = random.permutation(items).reshape(aisles, -1)
+    for start in range(0, baskets, quest.CHUNK_BASKETS):
+        count = min(quest.CHUNK_BASKETS, baskets - start)
+        owners = np.repeat(np.arange(count), random.geometric(1 / 10, count))
+        aisle = random.integers(aisles, size=(count, 2))[owners, random.integers(2, size=len(owners))]
+        nearby = shelves[aisle, draw(shelves.shape[1], len(owners))]
+        drawn = np.where(random.random(len(owners)) < 0.5, nearby, draw(items, len(owners)))
+        owners, drawn = np.divmod(np.unique(owners * items + drawn), items)
+        offsets = np.searchsorted(owners, np.arange(count + 1))
+        yield pa.ListArray.from_arrays(offsets.astype(np.int32), drawn.astype(np.int32))
+
+
 def sorted_to_mislead(baskets: int) -> Chunks:
     """Order by least item, falling: the file opens with its shortest baskets, and most items appear only late."""
     whole = pa.concat_arrays(list(quest.generate(baskets)))
@@ -143,6 +166,11 @@ DATASETS = {
     "t40-1m.parquet": Dataset(MILLION, partial(quest.generate, length=40, pattern_length=10)),
     "retail-5m.parquet": Dataset(5 * MILLION, partial(resampled, "retail.dat", 0.1)),
     "chess-2m.parquet": Dataset(2 * MILLION, partial(resampled, "chess.dat", 0.03)),
+    "shop-3m.parquet": Dataset(3 * MILLION, shop),
+    "shop-3m-million.parquet": Dataset(3 * MILLION, partial(shop, items=2 * MILLION, aisles=10_000)),
+    "wide-5m.parquet": Dataset(
+        5 * MILLION, partial(quest.generate, length=30, pattern_length=30, items=50_000, patterns=2000)
+    ),
     "t10-10m-text.parquet": Dataset(10 * MILLION, with_text_items),
     "t10-10m.dat": Dataset(10 * MILLION),
     "t10-10m-long.parquet": Dataset(10 * MILLION, write=write_long, options=("--basket", "basket", "--item", "item")),

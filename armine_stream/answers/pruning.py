@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import rebatch, to_numpy
+from ..base.jit import kernel
 from ..base.lists import take
 from ..base.vocabulary import Spans, Vocabulary
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.tables import by_partition
 from .divisions import kept_side, taken_side
-from .ratios import reaches
+from .ratios import is_at_least
 from .trie import Trie
 
 
@@ -67,9 +68,17 @@ class _Survivors:
         both, left = to_numpy(rules["count"])[known], to_numpy(rules["left"])[known]
         matched = np.zeros(len(known), bool)
         for rows, nodes in self._antecedents.inside(roots[known], kept_side(rules).take(known)):
-            are_rules = np.flatnonzero(self._counts[0].take(nodes))
-            rows, (simpler_both, simpler_left) = rows.take(are_rules), self._counts.take(nodes.take(are_rules), axis=1)
-            matched[rows[reaches([simpler_both, left.take(rows)], [simpler_left, both.take(rows)])]] = True
+            _mark_matched(rows, nodes, both, left, self._counts, matched)
         wanted = np.ones(rules.num_rows, bool)
         wanted[known[matched]] = False
         return take(rules, np.flatnonzero(wanted))
+
+
+@kernel
+def _mark_matched(
+    rows: np.ndarray, nodes: np.ndarray, both: np.ndarray, left: np.ndarray, simpler: np.ndarray, matched: np.ndarray
+) -> None:
+    """Marks each rule that is paired with the node of a simpler one, if that is at least as confident."""
+    for pair in range(len(rows)):
+        row, simpler_both, simpler_left = rows[pair], simpler[0, nodes[pair]], simpler[1, nodes[pair]]
+        matched[row] |= (simpler_both > 0) & is_at_least(simpler_both, simpler_left, both[row], left[row])

@@ -1,19 +1,28 @@
-"""Comparing ratios of counts exactly: with a threshold, and with each other.
+"""Comparing ratios of counts exactly. Floats decide where they are sure to be right, and integers near the boundary.
 
-Two other places handle such ratios, and cannot use this, because they need no comparison but a value for each rule on
-its own. `ordering.py` needs digits that the external sort can order, and `measures.py` the nearest float.
+There are two forms: a threshold may have any number of digits, which takes Python's integers, and `--prune` compares
+so many pairs of rules that it takes a kernel. Two other places cannot use either, since they need no comparison but a
+value for each rule alone: `ordering.py` digits that the external sort can order, and `measures.py` the nearest float.
 """
 
 from fractions import Fraction
 
 import numpy as np
 
+from ..base.bits import signed
+from ..base.jit import inline
 
-def reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fraction = Fraction(1)) -> np.ndarray:
-    """Whether the product of `above` over that of `below` is at least the threshold, exactly.
 
-    Floats decide where they are sure to be right, and integers, as wide as needed, near the boundary.
-    """
+@inline
+def is_at_least(above: int, below: int, other_above: int, other_below: int) -> bool:
+    """Whether one ratio is at least another. Where the cross products are close, their difference survives wrapping."""
+    rough = float(above) * other_below - float(other_above) * below
+    exact = signed(np.uint64(above) * np.uint64(other_below) - np.uint64(other_above) * np.uint64(below))
+    return exact >= 0 if abs(rough) < 2.0**62 else rough > 0
+
+
+def reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fraction) -> np.ndarray:
+    """Whether the product of `above` over that of `below` is at least the threshold."""
     ratio, bound = (
         np.prod(above, axis=0, dtype=float) / np.prod(below, axis=0, dtype=float),
         float(min(threshold, Fraction(1 << 99))),

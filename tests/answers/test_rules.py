@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import armine_stream as arm
 from armine_stream.answers.divisions import divisions_of
 from armine_stream.answers.ordering import RuleOrder
-from armine_stream.answers.ratios import reaches
+from armine_stream.answers.ratios import is_at_least, reaches
 from armine_stream.base.arrays import to_arrow
+from armine_stream.base.jit import kernel
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
 from tests import oracle
@@ -115,8 +116,12 @@ def test_ratios_stay_exact_at_billions_of_baskets():
     assert ordered["count"] == both[[1, 0, 3, 2]].tolist() and ordered["antecedent_count"] == [big, big - 1, 6, 4]
     assert (ordered["antecedent"], ordered["consequent"]) == ([[1]] * 4, [[0]] * 4)
     assert reaches([both], [left], Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]
-    others = [1, 0, 3, 0]
-    assert reaches([both, left[others]], [left, both[others]]).tolist() == [0, 1, 1, 0]
-    # These two cross products lie on either side of 2 ** 63.
-    both, left = np.array([3037000499, 3037000500]), np.full(2, 3037000500)
-    assert reaches([both[::-1], left], [left, both]).tolist() == [1, 0]
+    compare = kernel(lambda *counts: is_at_least(*counts))
+    assert [compare(both[one], left[one], both[other], left[other]) for one, other in enumerate([1, 0, 3, 0])] == [
+        0,
+        1,
+        1,
+        0,
+    ]
+    root = 3037000500  # these two cross products lie on either side of 2 ** 63
+    assert compare(root, root, root - 1, root) and not compare(root - 1, root, root, root)
