@@ -49,7 +49,7 @@ def mine(inputs: Any, reading: Reading, threshold: Threshold, selection: Selecti
         source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
         selection = _spelled_for(selection, source.item_type, source.fold_case)
         plan = MiningPlan.for_itemsets(threshold, selection, resources.strategy, source.item_type)
-        found = itemsets.selected(job, source, plan, selection.contains)
+        found = itemsets.selected(job, mine_itemsets(job, source, plan), source, plan, selection.contains)
         renderer = Renderer(found.values, found.labels, found.baskets)
         blocks = sorted_batches(job, found.store, records_in, selection.top)
         about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection)
@@ -77,21 +77,26 @@ def rules(
         name = flag(next(iter(reading.given())))
         raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
     with start(resources, reading.needs_sql) as job:
+        source, notes = None, list[str]()
         if saved:
             selection, notes = itemsets.within_saved(saved, selection)
-            selection = _spelled_for(selection, saved_item_type(saved), _reading_for(saved, reading).fold_case)
-            plan = MiningPlan.for_rules(threshold, selection, resources.strategy, saved_item_type(saved))
+            item_type, fold_case = saved_item_type(saved), _reading_for(saved, reading).fold_case
+        else:
+            identity = _identity("rules", threshold, (selection, _pushed_down(options)), resources)
+            source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
+            item_type, fold_case = source.item_type, source.fold_case
+        selection, spelled = _spelled_for(selection, item_type, fold_case), _patterns_for(options, item_type, fold_case)
+        plan = MiningPlan.for_rules(threshold, selection, spelled, resources.strategy, item_type)
+        if source:
+            found = Itemsets.of(mine_itemsets(job, source, plan), source)
+            about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, options)
+        else:
+            assert saved
             found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
             about = _about(inputs, "", found.baskets, found.min_count, selection, options)
             about = saved.about | {"min_count": found.min_count, "filters": saved.about["filters"] | about["filters"]}
-        else:
-            identity = _identity("rules", threshold, selection, resources)
-            source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
-            selection = _spelled_for(selection, source.item_type, source.fold_case)
-            plan = MiningPlan.for_rules(threshold, selection, resources.strategy, source.item_type)
-            found = Itemsets.of(mine_itemsets(job, source, plan), source)
-            about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, options)
-        return _rules_of(job, found, plan, selection, options, about, _paths(resources, inputs))
+        about["filters"]["minconf"] = float(options.minconf)
+        return _rules_of(job, found, plan, selection, spelled, about, _paths(resources, inputs))
 
 
 def _rules_of(
@@ -103,15 +108,11 @@ def _rules_of(
     about: dict[str, Any],
     protected: list[str],
 ) -> Result:
-    """The result of `rules`, from a store that holds every subset of its itemsets."""
+    """The result of `rules`, from the store that its plan asked for."""
     from .answers.association import RuleFinder
 
-    about["filters"]["minconf"] = float(options.minconf)
-    spelled = partial(respelled, item_type=found.item_type, fold_case=about["filters"].get("fold_case", False))
-    options = replace(options, antecedent=spelled(options.antecedent), consequent=spelled(options.consequent))
-    finder = RuleFinder(job, found.baskets, found.names, options, plan, found.required_codes(plan.wanted))
     renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
-    blocks = finder.find(found.store)
+    blocks = RuleFinder(job, found, options, plan).find()
     result = Result.collect(job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, protected)
     unmatched = found.unmatched_items(selection.contains)
     unmatched += found.unmatched_patterns("--antecedent", options.antecedent)
@@ -186,14 +187,25 @@ def inspect(inputs: Any, reading: Reading, resources: Resources) -> Profile:
         return profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
 
 
-def _identity(command: str, threshold: Threshold, selection: Selection, resources: Resources) -> object:
+def _identity(command: str, threshold: Threshold, wanted: object, resources: Resources) -> object:
     """What a work folder's tables depend on, beside the input and how it is read."""
-    return command, threshold, selection, resources.strategy, resources.memory, resources.threads
+    return command, threshold, wanted, resources.strategy, resources.memory, resources.threads
 
 
 def _spelled_for(selection: Selection, item_type: pa.DataType, fold_case: bool) -> Selection:
     """The selection with its items spelled as those that were read are."""
     return replace(selection, contains=typed_in(selection.contains, item_type, fold_case))
+
+
+def _patterns_for(options: RuleOptions, item_type: pa.DataType, fold_case: bool) -> RuleOptions:
+    """The options with their patterns spelled as the items that were read are."""
+    spelled = partial(respelled, item_type=item_type, fold_case=fold_case)
+    return replace(options, antecedent=spelled(options.antecedent), consequent=spelled(options.consequent))
+
+
+def _pushed_down(options: RuleOptions) -> object:
+    """The options of rules that can change what is mined."""
+    return options.consequent, options.prune, options.max_consequent == 1
 
 
 def _reading_for(saved: Saved, reading: Reading) -> Reading:

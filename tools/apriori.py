@@ -6,6 +6,7 @@ level are the rows of a matrix of ranks, each row falling and the rows in order,
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -16,7 +17,8 @@ from armine_stream.base.arrays import to_numpy
 from armine_stream.base.lists import Lists
 from armine_stream.mining import count_pairs
 from armine_stream.mining.count_items import frequent_items, scan_items
-from armine_stream.mining.pair_counter import split_pairs
+from armine_stream.mining.pair_counter import PairCounter, split_pairs
+from armine_stream.mining.planning import Goal
 from armine_stream.mining.ranking import Items
 from armine_stream.mining.scanning import scan
 from armine_stream.mining.trees.counting import TreeCounter
@@ -54,7 +56,7 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
     """Every frequent itemset. Each level's candidates are held in memory, whatever the cap."""
     with start(Resources(**resources)) as job:
         source = open_source(job, inputs, Reading())
-        items, _ = frequent_items(job, scan_items(job, source)["C1"], min_count, source.item_type)
+        items, _ = frequent_items(job, scan_items(job, source)["C1"], min_count, source.item_type, Goal())
         if items is None:
             return Mined(pa.array([], source.item_type), [], job.scans)
         levels = [Level(np.arange(len(items), dtype=np.uint32)[:, None], items.counts)]
@@ -68,7 +70,8 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
 
 def frequent_pairs(job: Job, source: Source, items: Items, min_count: int) -> Level:
     """Every pair is a candidate, so good implementations count them in a triangle, as AR-mine's scan 2 does."""
-    arguments = job.folder, job.budget, items, 2 * job.workers.count, []
+    counter = partial(PairCounter, job.folder, job.budget, len(items), 2 * job.workers.count)
+    arguments = job.folder, job.budget, items, counter, []
     counted = scan(job, source, 2, "pairs", count_pairs.count_chunks, *arguments)
     tasks = {
         key: (job.folder, job.budget, parts, "L2", min_count) for key, parts in by_partition(counted["C2"]).items()

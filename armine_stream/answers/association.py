@@ -6,6 +6,7 @@ antecedent to the consequent cannot raise the confidence, so only confident rule
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +14,16 @@ import pyarrow as pa
 from ..base.arrays import rebatch, to_arrow, to_numpy
 from ..base.lists import Lists, take
 from ..errors import InputError, TooManyResults
-from ..mining.planning import Goal, MiningPlan
+from ..mining.planning import Goal, Kind, MiningPlan
 from ..options import MAX_RESULTS, RuleOptions
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.sorting import Firsts, sorted_records, write_records
 from ..runtime.tables import Parts, rows_of
+from ..sources.values import matching_items
 from .condensing import condensed
 from .divisions import all_positions, divisions_of, kept_side, positions_where, take_one_more, taken_side, whole_side
-from .hints import matching_items
+from .itemsets import Itemsets
 from .lookup import Lookup, itemsets_in
 from .ordering import RuleOrder
 from .pruning import unredundant
@@ -36,25 +38,25 @@ class RuleFinder:
     """The rules that some options ask for."""
 
     job: Job
-    baskets: int
-    names: pa.Array  # of the items by code, as text
+    found: Itemsets
     options: RuleOptions
     plan: MiningPlan
-    required: np.ndarray  # the codes of the items that the plan's wanted itemsets hold
 
-    def find(self, store: Parts) -> Iterator[pa.RecordBatch]:
-        """Rules in their order, as codes and counts. The store must hold every subset of its itemsets."""
-        job, lookup, wanted = self.job, Lookup(self.job, store), self.plan.wanted
-        allowed = condensed(job, store, lookup, self.plan.kinds, self.baskets) if self.plan.kinds else store
+    def find(self) -> Iterator[pa.RecordBatch]:
+        """The rules in their order, as codes and counts."""
+        job, store, wanted = self.job, self.found.store, self.plan.wanted
+        lookup, required = Lookup(job, store), self.found.required_codes(wanted)
+        kinds = self.plan.left_to_judge(self.found.goal)
+        allowed = condensed(job, store, lookup, kinds, self.found.baskets) if kinds else store
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
             simpler = wanted.with_shape(minlen=1)
-            rules = unredundant(job, self._confident(lookup, self._seeds(store, simpler, self.required[:0])))
-            rules = (_where(batch, wanted.admits(whole_side(batch), self.required)) for batch in rules)
+            rules = unredundant(job, self._confident(lookup, self._seeds(store, simpler, required[:0])))
+            rules = (_where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
             if allowed is not store:
                 kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: _where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
-            rules = self._confident(lookup, self._seeds(allowed, wanted, self.required))
+            rules = self._confident(lookup, self._seeds(allowed, wanted, required))
         firsts = Firsts(wanted.top)
         blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
         records = write_records(job, "rules", blocks)
@@ -65,7 +67,10 @@ class RuleFinder:
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""
-        left, right = _matching(self.names, self.options.antecedent), _matching(self.names, self.options.consequent)
+        left, right = (
+            _matching(self.found.names, self.options.antecedent),
+            _matching(self.found.names, self.options.consequent),
+        )
         for itemsets, counts in itemsets_in(self.job, store):
             rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))
             itemsets, counts = itemsets.take(rows), counts[rows]
@@ -122,6 +127,7 @@ class RuleFinder:
     def _keep_confident(self, divisions: pa.RecordBatch, left: np.ndarray) -> pa.RecordBatch:
         """The divisions that reach --minconf, given their kept sides' counts."""
         both = to_numpy(divisions["count"])
+        left = np.maximum(left, both) if self._only_closed else left  # a subset that is not closed keeps the count
         _require_subsets(left, both)
         rows = np.flatnonzero(reaches([both], [left], self.options.minconf))
         itemsets, taken = whole_side(divisions).take(rows), to_numpy(divisions["taken"])[rows]
@@ -132,16 +138,26 @@ class RuleFinder:
 
     def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
         """The sort records of the rules that reach --minlift, given their consequents' counts."""
+        right = self._item_counts.take(taken_side(rules).codes) if self._only_closed else right
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
-            counts = [to_numpy(rules["count"]), np.full(len(right), self.baskets)]
+            counts = [to_numpy(rules["count"]), np.full(len(right), self.found.baskets)]
             lifted = reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
             rules, right = _where(rules, lifted), right[lifted]
         return self._order.records(rules, right)
 
     @property
+    def _only_closed(self) -> bool:
+        """Whether the store lacks the other itemsets, as it may if each consequent is one item."""
+        return self.found.goal.shape.kind == Kind.CLOSED
+
+    @cached_property
+    def _item_counts(self) -> np.ndarray:
+        return self.found.item_counts
+
+    @property
     def _order(self) -> RuleOrder:
-        return RuleOrder(self.baskets, self.options.sort)
+        return RuleOrder(self.found.baskets, self.options.sort)
 
 
 def _where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:

@@ -18,11 +18,11 @@ from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.chunk import Chunk, Source
 from ..sources.values import (
+    as_text,
     encode,
     folded,
     item_type_of,
     parse_items,
-    plain,
     plain_type,
     recode,
     restore,
@@ -65,7 +65,7 @@ class Catalog:
         if self._seen.size:
             job.budget = job.budget.holding(items=bytes_for(self._seen.size, self._seen.nbytes // 3))
             table = batch_of(value=self._seen.values(plain_type(compared)), count=counts)
-            self.items = Items(job.scratch, rank(job.scratch, table)["L1"], compared)
+            self.items = Items(job.scratch, rank(job.scratch, table), compared)
 
     def ranked(self, lists: pa.Array) -> Lists:
         assert self.items
@@ -122,13 +122,6 @@ def respelled(texts: Sequence[str], item_type: pa.DataType, fold_case: bool) -> 
     texts = typed_in(texts, item_type, fold_case)
     values = zip(texts, parse_items(texts, item_type), strict=True)
     return tuple(text if value is None else as_text(value, item_type)[0].as_py() for text, value in values)
-
-
-def as_text(values: pa.Array, item_type: pa.DataType) -> pa.Array:
-    """Plain values as a user would type them. Bytes stay as they are, since they are only compared."""
-    if pa.types.is_integer(item_type):
-        return plain(restore(values, item_type).cast(pa.string()))
-    return values.view(pa.string())
 
 
 def _comparable(values: pa.Array, item_type: pa.DataType, other_type: pa.DataType) -> pa.Array:

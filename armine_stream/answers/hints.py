@@ -4,11 +4,8 @@ import difflib
 import itertools
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..base.arrays import to_numpy
 from ..runtime.activity import Activity
 from ..sources.chunk import Source
 from ..sources.values import plain_type, restore, shown
@@ -16,12 +13,6 @@ from ..sources.values import plain_type, restore, shown
 _SHOWN = 3
 _MOST_COMPARED = 20_000
 _CHUNKS_SEARCHED = 8
-
-
-def matching_items(names: pa.Array, pattern: str) -> np.ndarray:
-    """Which items match a pattern, in which * is any text."""
-    escapes = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
-    return to_numpy(pc.match_like(names, pattern.strip().translate(escapes)))
 
 
 def no_match(flag: str, text: str, among: str, names: Sequence[str], labels: Sequence[str] | None) -> str:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import to_numpy
 from ..errors import InputError, UsageError
-from ..mining.armine import Mined, mine_itemsets
+from ..mining.armine import Mined
 from ..mining.floors import Best, Floor
 from ..mining.planning import Goal, MiningPlan
 from ..mining.ranking import Items
@@ -22,10 +22,10 @@ from ..runtime.job import Job
 from ..runtime.sorting import records_in
 from ..runtime.tables import Parts, rows_of
 from ..sources.chunk import Source
-from ..sources.values import parse_items, plain_type, restore, shown
-from .catalog import Catalog, as_text
+from ..sources.values import as_text, matching_items, parse_items, plain_type, restore, shown
+from .catalog import Catalog
 from .condensing import condensed, filtered
-from .hints import first_items, matching_items, no_match
+from .hints import first_items, no_match
 from .lookup import Lookup
 
 
@@ -41,12 +41,21 @@ class Itemsets:
     min_count: int
     stats: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    goal: Goal = field(default_factory=Goal)  # what the store holds
 
     @classmethod
     def of(cls, mined: Mined, source: Source) -> "Itemsets":
         l1, min_count = mined.l1, mined.l2.floor.least
         return cls(
-            mined.lk.store, l1.items, source.item_type, source.labels, l1.baskets, min_count, mined.stats(), l1.notes
+            mined.lk.store,
+            l1.items,
+            source.item_type,
+            source.labels,
+            l1.baskets,
+            min_count,
+            mined.stats(),
+            l1.notes,
+            mined.ck.goal,
         )
 
     @property
@@ -66,6 +75,11 @@ class Itemsets:
     @property
     def _plain(self) -> pa.Array:
         return self.items.in_order if self.items else pa.nulls(0, plain_type(self.item_type))
+
+    @property
+    def item_counts(self) -> np.ndarray:
+        """The items' counts by code."""
+        return self.items.counts[np.argsort(self.items.codes)] if self.items else np.zeros(0, np.int64)
 
     def required_codes(self, goal: Goal) -> np.ndarray:
         """The codes of the items that a goal requires; an infrequent one gets a code that no item has."""
@@ -103,16 +117,15 @@ class Itemsets:
         return f"Some items are frequent, but no {noun} meets the threshold{also} and the filters; try looser ones."
 
 
-def selected(job: Job, source: Source, plan: MiningPlan, required: Sequence[str]) -> Itemsets:
+def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required: Sequence[str]) -> Itemsets:
     """A store whose first `top` itemsets, or all, are the result of `mine`. `required` is --contains as typed."""
-    mined, wanted = mine_itemsets(job, source, plan), plan.wanted
-    found = Itemsets.of(mined, source)
+    found, wanted = Itemsets.of(mined, source), plan.wanted
     if mined.l1.absent and found.baskets:
         met = first_items(source)
         found.notes += [no_match("--contains", required[place], "item", *met) for place in mined.l1.absent]
-    elif not plan.searched.contains:
+    elif not plan.stored.contains:
         found.notes += found.unmatched_items(required)
-    if found.store and (kinds := plan.left_to_judge(mined.ck.goal)):
+    if found.store and (kinds := plan.left_to_judge(found.goal)):
         store = condensed(job, found.store, Lookup(job, found.store), kinds, found.baskets)
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
         found.stats["frequent"] = _by_length(job, found.store)
@@ -162,7 +175,7 @@ def reloaded(job: Job, saved: Saved, plan: MiningPlan) -> Itemsets:
     catalog, store = Catalog(job, saved), []
     if catalog.items:
         writer = Destination(
-            job.scratch, catalog.items, Goal(plan.searched.shape), Best(None, Floor(min_count))
+            job.scratch, catalog.items, Goal(plan.stored_by_trees.shape), Best(None, Floor(min_count))
         ).writer()
         for batch in saved.batches(["items", "count"]):
             writer.add(catalog.ranked(batch["items"]), to_numpy(batch["count"]))

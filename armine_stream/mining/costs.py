@@ -67,8 +67,8 @@ def _tree_sizes(
         sizes = count_cliques(graph, classes, np.full(len(classes), room), maxlen, room)
         if (sizes == ENDLESS).any():
             raise ResourceError(
-                "--strategy candidates would list more candidates than the disk can hold; use --strategy auto, or"
-                " raise the threshold, or set --maxlen"
+                "--strategy candidates would list more candidates than the disk can hold, or than one class may have;"
+                " use --strategy auto, or raise the threshold, or set --maxlen"
             )
         return sizes
     rows, blocks = counts[classes], 1 + counts.sum() // (2 * job.budget.chunk)

@@ -29,7 +29,11 @@ class FrequentItemsets(NamedTuple):
 
 
 def count_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs, ck: Candidates) -> FrequentItemsets:
-    """The store of the frequent itemsets that the candidates' goal admits."""
+    """The store of the frequent itemsets that the candidates' goal admits.
+
+    In the scan, `TreeCounts` counts Ck, and `finish_trees` then keeps those that reach the floor. Projected classes
+    have their rows filed instead, and `finish_projection` searches those.
+    """
     if l1.items is None:
         return FrequentItemsets((), {})
     run = run.above(l1.floor, l2.floor)
@@ -53,7 +57,7 @@ def _store_short(destination: Destination, pairs: Parts, chunk: int) -> Outcome:
 
 
 def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterator[tuple[Assignment, Outcome]]:
-    """Each assignment with its counts and rows. Several cannot share a scan, so it spools the baskets for them."""
+    """Each assignment with its counts and rows. For several, the scan spools the baskets, and each reads that."""
     job, parts, spool = run.job, len(ck.assignments), list[SpoolSplit]()
     if parts > 1:
         spooled = run.scan_again(3, "longer itemsets", l1.scanned, write_spool, job.folder)
@@ -63,13 +67,18 @@ def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterator[tuple[Assig
         arguments = job.folder, job.budget, l1.items, assignment
         if assignment.used.any() and spool:
             title = f"classes, part {number + 1} of {parts}"
-            yield assignment, run.step(f"rows {number}", partial(job.read, title, spool, unpack, _serve, *arguments))
+            yield (
+                assignment,
+                run.step(f"rows {number}", partial(job.read, title, spool, unpack, _count_chunks, *arguments)),
+            )
         elif assignment.used.any():
-            yield assignment, run.scan_again(3, "longer itemsets", l1.scanned, _serve, *arguments)
+            yield assignment, run.scan_again(3, "longer itemsets", l1.scanned, _count_chunks, *arguments)
     job.workdir.discard([split.part for split in spool])
 
 
-def _serve(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, classes: Assignment) -> Outcome:
+def _count_chunks(
+    chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, classes: Assignment
+) -> Outcome:
     """One task's tables: each basket's rows add to the counts of the listed classes, and are filed for the others."""
     counts, filer = TreeCounts(folder, budget, classes.trees, classes.columns), RowFiler(folder, budget, classes)
 

@@ -1,7 +1,7 @@
 """Step 1, scan 1: count the items (C1), and rank the frequent ones (L1)."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +18,11 @@ from ..runtime.job import Job
 from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of, size_of
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
+from ..sources.values import as_text, matching_items
 from . import top
 from .containing import baskets_left_out, never_met
 from .floors import Floor
+from .planning import Goal
 from .ranking import Items, bytes_for, rank
 from .scanning import Run, scan
 from .twins import twins_note
@@ -49,7 +51,7 @@ class FrequentItems(NamedTuple):
 
 def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
     """The items that reach the threshold, or the floor that `--top` sets."""
-    job, source, goal = run.job, run.source, run.plan.searched
+    job, source, goal = run.job, run.source, run.plan.stored
     c1 = job.workdir.step("scan 1", lambda: scan_items(job, source, sampling=run.plan.samples))
     baskets = c1.totals["baskets"] + baskets_left_out(c1.totals)
     floor, probes = Floor(run.plan.threshold.min_count(baskets)), None
@@ -57,7 +59,7 @@ def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
         floor, probes = top.from_sample(run, c1["sample"], floor, mine_sample)
     elif goal.top and goal.shape.minlen == 1 and not goal.contains:
         floor = top.from_items(job, c1["C1"], goal.top, floor)
-    items, distinct = frequent_items(job, c1["C1"], floor.least, source.item_type, goal.contains)
+    items, distinct = frequent_items(job, c1["C1"], floor.least, source.item_type, goal)
     notes = [*source.notes, *(twins_note(source, items.values, job.folder, c1["C1"]) if items else [])]
     job.workdir.discard(c1["C1"])
     lengths, absent = baskets_by_length(c1.totals), never_met(goal.contains, c1.totals)
@@ -78,7 +80,7 @@ def baskets_by_length(totals: dict[str, int]) -> dict[int, int]:
 
 
 def frequent_items(
-    job: Job, counted: Parts, min_count: int, item_type: pa.DataType, first: Sequence[pa.Array | None] = ()
+    job: Job, counted: Parts, min_count: int, item_type: pa.DataType, goal: Goal
 ) -> tuple[Items | None, int]:
     """L1, unless it is empty, and the number of distinct items."""
     tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(counted).items()}
@@ -93,8 +95,13 @@ def frequent_items(
             " room for; raise the threshold or --memory"
         )
     job.budget = job.budget.holding(items=needed)
-    step = job.workdir.step(f"L1 at {min_count}", lambda: rank(job.folder, job.folder.load(kept["items"]), first))
-    return Items(job.folder, step["L1"], item_type), distinct
+
+    def ranked() -> Outcome:
+        frequent = job.folder.load(kept["items"])
+        matches = [matching_items(as_text(frequent["value"], item_type), pattern) for pattern in goal.consequents]
+        return rank(job.folder, frequent, goal.contains, np.sum(matches, axis=0) > 0 if matches else None)
+
+    return Items(job.folder, job.workdir.step(f"L1 at {min_count}", ranked), item_type), distinct
 
 
 def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, partitions: int, sample: int) -> Outcome:

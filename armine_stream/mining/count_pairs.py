@@ -1,6 +1,7 @@
 """Step 2, scan 2: count only the pairs of frequent items that occur (C2), and keep the frequent ones (L2)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..sources.chunk import Chunk
 from . import top
 from .count_items import FrequentItems
 from .floors import Best, Floor
-from .pair_counter import PairCounter, likely_bytes, split_pairs
+from .pair_counter import PairCounter, split_pairs, triangle_fits
+from .pair_sweeps import BasketSpooler, plan_sweeps, sweep_pairs
 from .planning import Goal, Kind
 from .ranking import Items
 from .scanning import Run
@@ -25,23 +27,18 @@ from .trees.counting import TreeCounter
 class FrequentPairs(NamedTuple):
     table: Parts  # L2
     floor: Floor  # which under `--top` the pairs have raised
-    counted: dict[int, int]  # the size of C2 by its length, unless the scan was left out
+    counted: dict[int, int]  # {2: the size of C2}, or {} if the scan was left out
 
 
 def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
     """The pairs that reach the floor. If none can, there is no scan."""
     items, least = l1.items, l1.floor.count_for(2)
-    if items is None or longest_possible(run, l1) < 2 or items.counts[1] < least:
+    if items is None or longest_possible(run, l1) < 2 or np.count_nonzero(items.counts >= least) < 2:
         return FrequentPairs((), l1.floor, {})
-    run, job, goal = run.above(l1.floor), run.job, run.plan.searched
-    occurring = sum(length * length * baskets for length, baskets in l1.lengths.items()) // 2
-    size = likely_bytes(job.budget, len(items), occurring)
-    partitions = partitions_for(size, job.budget.partition, 2 * job.workers.count)
+    run, job, goal = run.above(l1.floor), run.job, run.plan.stored
     probes = run.step("probes", lambda: top.probe_trees(job, items, l1.probes))["probes"]
-    c2 = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, partitions, probes)
-    tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(c2["C2"]).items()}
-    l2 = job.each(run.name("L2"), keep_frequent, tasks)
-    job.workdir.discard(c2["C2"])
+    count = _in_a_triangle if triangle_fits(job.budget, len(items)) else _in_sweeps
+    c2, l2 = count(run, l1, items, probes)
     floor = l1.floor
     if goal.top:
         floor = _floor_of_short_itemsets(run, items, l2["L2"], floor)
@@ -53,7 +50,10 @@ def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
 
 def longest_possible(run: Run, l1: FrequentItems) -> int:
     """A bound on the length of the itemsets that need counting, from the goal, the baskets and L1."""
-    return min(run.plan.searched.shape.reach, max(l1.lengths, default=0), len(l1.items or ()))
+    goal = run.plan.stored
+    if l1.items is None or (goal.consequents and not l1.items.leading):
+        return 0
+    return min(goal.shape.reach, max(l1.lengths), len(l1.items))
 
 
 def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> Iterator[tuple[Lists, np.ndarray]]:
@@ -65,25 +65,55 @@ def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> It
             yield Lists.from_matrix(np.column_stack(split_pairs(some["value"]))), to_numpy(some["count"])
 
 
+def _in_a_triangle(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
+    """The scan's outcome, and L2. Each task counts in a triangle of its own, and C2 is then merged by partition."""
+    job, occurring = run.job, sum(length * length * baskets for length, baskets in l1.lengths.items()) // 2
+    size = 4 * min(len(items) ** 2 // 2, occurring)  # a guess: a large triangle is mostly empty
+    partitions = partitions_for(size, job.budget.partition, 2 * job.workers.count)
+    counter = partial(PairCounter, job.folder, job.budget, len(items), partitions)
+    c2 = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, counter, probes)
+    least = l1.floor.count_for(2)
+    tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(c2["C2"]).items()}
+    l2 = job.each(run.name("L2"), keep_frequent, tasks)
+    job.workdir.discard(c2["C2"])
+    return c2, l2
+
+
+def _in_sweeps(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
+    """As `_in_a_triangle`, for more items: the scan spools the baskets, and sweeps over the spool count their pairs."""
+    job, least = run.job, l1.floor.count_for(2)
+    spooler = partial(BasketSpooler, job.folder, len(items))
+    spooled = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, spooler, probes)
+    sweeps = plan_sweeps(job.folder, job.budget, spooled, items.counts, 2 * job.workers.count)
+    # A resumed run on another cluster may cut other sweeps, so they are one step together.
+    tasks = [(job.folder, job.budget, spooled, sweep, least) for sweep in sweeps]
+    l2 = run.step("L2", lambda: Outcome.sum([each for _, each in job.workers.run(sweep_pairs, tasks)]))
+    job.workdir.discard([*spooled["baskets"], *spooled["partners"]])
+    return spooled, l2
+
+
 def count_chunks(
-    chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items, partitions: int, trees: Parts
+    chunks: Iterable[Chunk],
+    folder: Folder,
+    budget: Budget,
+    items: Items,
+    counter: Callable[[], PairCounter | BasketSpooler],
+    trees: Parts,
 ) -> Outcome:
-    """One task's part of C2, and its counts for any `trees`, from which `--top` takes a floor."""
-    pairs = PairCounter(folder, budget, len(items), partitions)
-    extra = TreeCounter(folder, budget, trees, len(items), least=0) if trees else None
-    baskets = 0
-    for chunk in chunks:
-        ranked = items.ranked(chunk)
+    """One task's tables of pairs, and its counts for any `trees`, from which `--top` takes a floor."""
+    pairs, baskets = counter(), 0
+    probes = TreeCounter(folder, budget, trees, len(items), least=0) if trees else None
+    for ranked in map(items.ranked, chunks):
         pairs.add(ranked)
         baskets += ranked.rows
-        if extra:
-            extra.add_baskets(ranked)
-    return Outcome({"C2": pairs.close(), "counts": extra.close() if extra else []}, {"baskets": baskets})
+        if probes:
+            probes.add_baskets(ranked)
+    return Outcome(pairs.close() | {"counts": probes.close() if probes else []}, {"baskets": baskets})
 
 
 def _floor_of_short_itemsets(run: Run, items: Items, pairs: Parts, floor: Floor) -> Floor:
     """The floor that the K best wanted items and pairs set."""
-    goal = run.plan.searched
+    goal = run.plan.stored
     best, required = Best(goal.top, floor), items.required_ranks(goal.contains)
     for itemsets, counts in short_itemsets(run.job.folder, items, pairs, run.job.budget.chunk):
         wanted = goal.admits(itemsets, required)

@@ -1,7 +1,7 @@
 """Step 3, with no scan: generate C3, C4, ... from L2.
 
-The class of an item is every itemset whose rarest item it is. A class's candidates are listed as a tree (see
-`trees/cliques.py`), unless they are so many that projecting its rows costs less.
+The class of an item is every itemset whose rarest item it is. A class's candidates are listed as a tree, by the
+paper's join and prune (`_join_and_prune` in `trees/cliques.py`), unless they are so many that projecting costs less.
 """
 
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class Candidates(NamedTuple):
     """C3, C4, ... on disk: one assignment of all the classes, or if L2 outgrows memory, one for each range of them."""
 
     assignments: list[Outcome]
-    goal: Goal  # of the plan's two, the one that these strategies can meet
+    goal: Goal  # the plan's `stored` if any class is projected, or else its `stored_by_trees`
 
     @property
     def projected_classes(self) -> int:
@@ -65,15 +65,15 @@ def generate_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs) -> Candi
     """Every itemset of three or more items whose pairs are all frequent, listed or left to projection."""
     plan = run.plan
     if l1.items is None or not l2.table or longest_possible(run, l1) < 3:
-        return Candidates([], plan.listed)
-    run, shape = run.above(l1.floor, l2.floor), plan.searched.shape
+        return Candidates([], plan.stored_by_trees)
+    run, shape = run.above(l1.floor, l2.floor), plan.stored.shape
     edges = _Edges(run.job, l1.items, l2.table, l2.floor.count_for(3))
     ranges = [] if plan.strategy == "candidates" else _class_ranges(edges, shape.kind)
     if len(ranges) > 1:
         parts = [run.step(f"classes {each}", partial(_project_range, edges, shape.kind, each)) for each in ranges]
-        return Candidates(parts, plan.searched)
+        return Candidates(parts, plan.stored)
     whole = run.step("classes", partial(_assign_all, edges, shape, plan.strategy, l1.scanned))
-    return Candidates([whole], plan.searched if whole.totals["projected"] else plan.listed)
+    return Candidates([whole], plan.stored if whole.totals["projected"] else plan.stored_by_trees)
 
 
 def _assign_all(pairs: _Edges, shape: Shape, strategy: str, baskets: int) -> Outcome:
@@ -106,7 +106,7 @@ def _load(pairs: _Edges) -> tuple[np.ndarray, np.ndarray]:
     for edges, counts in pairs.read(both_ways=False):
         kept.append(edges)
         volumes += np.bincount(_owners(edges), counts, len(pairs.items))
-        pairs.job.budget.check_edges(sum(map(len, kept)))
+        pairs.job.budget.check_edges(sum(map(len, kept)), "use --strategy auto")
     return np.concatenate(kept), volumes
 
 
@@ -122,7 +122,7 @@ def _write_trees(job: Job, graph: Graph, classes: np.ndarray, maxlen: int, parti
 def _class_ranges(pairs: _Edges, kind: Kind) -> list[slice]:
     """Runs of classes whose columns fit in memory together: one run, unless L2 itself outgrows the cap."""
     room = pairs.job.budget.most_edges
-    if rows_of(pairs.pairs) <= room:
+    if rows_of(pairs.pairs) * (1 + kind.judged_by_supersets) <= room:  # those need each pair both ways
         return [slice(0, len(pairs.items))]
     degrees = np.zeros(len(pairs.items), np.int64)
     for edges, _ in pairs.read(kind.judged_by_supersets):

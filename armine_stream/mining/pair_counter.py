@@ -1,7 +1,6 @@
-"""Counting the pairs that occur in ranked baskets. A pair is one number: rarer rank << 32 | commoner rank."""
+"""C2 where its triangle fits in memory. A pair is one number: rarer rank << 32 | commoner rank."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..runtime.tables import Folder, Part
 _WRAP = 256
 _MOST_BITMAPS = 512
 _PAIRS_PER_CALL = 1 << 25
-_STRIPE = 1 << 14
+_STRIPE = 1 << 16
 
 
 def split_pairs(pairs: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -30,38 +29,26 @@ def split_pairs(pairs: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return halves[1::2], halves[::2]
 
 
-def likely_bytes(budget: Budget, items: int, occurrences: int) -> int:
-    """A guess at the size of C2. The triangle writes a pair once, and a large one is mostly empty."""
-    return 4 * min(items * items // 2, occurrences) if _triangle_fits(budget, items) else 16 * occurrences
-
-
-def _triangle_fits(budget: Budget, items: int) -> bool:
+def triangle_fits(budget: Budget, items: int) -> bool:
+    """Whether each thread has room for a byte for every pair of so many items."""
     return items * items // 2 <= budget.of(Share.TRIANGLE)
 
 
 class PairCounter:
     """One task's part of C2.
 
-    Pairs of the commonest items go to a triangle of bytes, which takes a quarter of the cache that counts would.
-    A byte that wraps round carries into the spilling counter, which also takes the pairs beyond the triangle.
+    Pairs go to a triangle of bytes, which takes a quarter of the cache that counts would. A byte that wraps round
+    carries into a spilling counter.
     """
 
     def __init__(self, folder: Folder, budget: Budget, items: int, partitions: int) -> None:
         self._items, self._chunk = items, budget.chunk
-        whole = _triangle_fits(budget, items)
-        self._dense = items if whole else math.isqrt(budget.of(Share.TRIANGLE))
-        self._row_starts = _triangle(np.arange(self._dense + 1, dtype=np.uint64))
+        self._row_starts = _triangle(np.arange(items + 1, dtype=np.uint64))
         self._cells = np.zeros(self._row_starts[-1], np.uint8)
-        self._by_bitmaps = np.zeros(len(self._cells) if whole and items <= _MOST_BITMAPS else 0, np.int64)
-        self._found = np.empty(budget.chunk + items, np.uint64)
-        by_class = partial(_by_class, partitions)
-        self._counter = SpillingCounter(
-            folder,
-            "C2",
-            by_class,
-            budget.of(Share.TRIANGLE) + budget.of(Share.PAIR_COUNTER) - len(self._cells),
-            budget.block,
-        )
+        self._by_bitmaps = np.zeros(len(self._cells) if items <= _MOST_BITMAPS else 0, np.int64)
+        self._wrapped = np.empty(budget.chunk + items, np.uint64)
+        room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - len(self._cells)
+        self._counter = SpillingCounter(folder, "C2", partial(_by_class, partitions), room, budget.block)
 
     def add(self, baskets: Lists) -> None:
         """Counts the pairs in some ranked baskets."""
@@ -69,37 +56,38 @@ class PairCounter:
             bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
             _intersect_all(baskets, bitmaps, self._by_bitmaps)
             return
-        if self._dense < self._items:
-            self._drain(_list_rare_pairs, 1, baskets, np.uint32(self._dense))
-            baskets = baskets.keep(baskets.codes < self._dense)
-        self._drain(_add_to_triangle, _WRAP, baskets, self._cells, self._row_starts)
+        by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
+        order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
+        while done < len(order):
+            checkpoint()
+            done, place, found = _add_to_triangle(
+                baskets, order, done, place, self._wrapped, self._cells, self._row_starts
+            )
+            self._counter.add(to_arrow(self._wrapped[:found].view(np.int64)), np.full(found, _WRAP))
 
-    def close(self) -> list[Part]:
-        """The parts of C2 that this task wrote."""
+    def close(self) -> dict[str, list[Part]]:
+        """The table `C2`."""
         cells = self._by_bitmaps + self._cells if len(self._by_bitmaps) else self._cells
-        filled = np.array([np.count_nonzero(cells[at : at + _STRIPE]) for at in range(0, len(cells), _STRIPE)])
-        row_starts = self._row_starts.view(np.int64)
-        for stripes in runs(filled, self._chunk):
-            places = np.flatnonzero(cells[stripes.start * _STRIPE : stripes.stop * _STRIPE]) + stripes.start * _STRIPE
-            rarer = np.repeat(np.arange(self._dense), np.diff(np.searchsorted(places, row_starts)))
-            self._counter.add_distinct(to_arrow(rarer << 32 | places - row_starts[rarer]), cells[places])
-        return self._counter.close()
+        for pairs, counts in filled_cells(cells, self._row_starts.view(np.int64), 0, 1, self._chunk):
+            self._counter.add_distinct(to_arrow(pairs), counts)
+        return {"C2": self._counter.close()}
 
     def _bitmaps_are_cheaper(self, baskets: Lists) -> bool:
         """Whether bitmaps win, where a bit costs about two increments, and intersecting two words half of one."""
         pairs = int(_triangle(baskets.lengths.astype(np.int64)).sum())
         return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 128 < pairs
 
-    def _drain(
-        self, find: Callable[..., tuple[int, int, int]], weight: int, baskets: Lists, *arguments: object
-    ) -> None:
-        """Calls a kernel until the baskets are used up, and counts each pair that it lists `weight` times."""
-        by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
-        order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
-        while done < len(order):
-            checkpoint()
-            done, place, found = find(baskets, order, done, place, self._found, *arguments)
-            self._counter.add(to_arrow(self._found[:found].view(np.int64)), np.full(found, weight))
+
+def filled_cells(
+    cells: np.ndarray, row_starts: np.ndarray, first: int, least: int, chunk: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The pairs that reach a count, with their counts, a chunk at a time, in the rows of classes from `first`."""
+    stripes = range(0, len(cells), _STRIPE)
+    filled = np.array([np.count_nonzero(cells[at : at + _STRIPE] >= least) for at in stripes], np.int64)
+    for some in runs(filled + _STRIPE // 64, chunk):
+        places = np.flatnonzero(cells[some.start * _STRIPE : some.stop * _STRIPE] >= least) + some.start * _STRIPE
+        rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(places, row_starts)))
+        yield (rows + first) << 32 | places - row_starts[rows], cells[places]
 
 
 def _triangle(sides: np.ndarray) -> np.ndarray:
@@ -141,26 +129,6 @@ def _add_to_triangle(
                 if count == 0:
                     wrapped[np.uint64(found)] = _pair(item, other)
                     found += 1
-        place = 0
-    return len(order), 0, found
-
-
-@kernel
-def _list_rare_pairs(
-    baskets: Lists, order: np.ndarray, done: int, place: int, pairs: np.ndarray, dense: int
-) -> tuple[int, int, int]:
-    """As `_add_to_triangle`, but lists the pairs whose rarer item lies beyond the triangle."""
-    found = 0
-    for position in range(done, len(order)):
-        basket = list_at(baskets, order[position])
-        for current in range(place, len(basket)):
-            item = basket[current]
-            if item >= dense:
-                if found + len(basket) > len(pairs):
-                    return position, current, found
-                for other in basket:
-                    pairs[np.uint64(found)] = _pair(item, other)
-                    found += other < item
         place = 0
     return len(order), 0, found
 

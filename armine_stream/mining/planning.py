@@ -10,14 +10,15 @@ import pyarrow as pa
 from ..base.jit import also_in_kernels
 from ..base.lists import Lists
 from ..errors import TooManyResults
-from ..options import MAX_RESULTS, Selection, Threshold
+from ..options import MAX_RESULTS, RuleOptions, Selection, Threshold
 from ..sources.values import parse_items
 
 UNBOUNDED = 1 << 31
-# No store could hold all the subsets of a longer itemset, so where those are needed, one word can mark its positions.
+# A longer itemset has too many subsets to store. So where those are needed, a subset fits a 64-bit mask.
 LONGEST_WITH_SUBSETS = 64
 
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
+_REMEDY_IF_CONDENSED = "raise the threshold, set --maxlen, or raise --max-results"
 _REMEDY_FOR_SUBSETS = "they are needed on the way, so raise the threshold, set --maxlen, or raise --max-results"
 _REMEDY_FOR_TOP = "they tie with the first, or are needed to judge them, so lower --minlen or raise --max-results"
 
@@ -37,7 +38,7 @@ class Kind(Enum):
 
     @property
     def judged_by_supersets(self) -> bool:
-        """Whether to judge an itemset takes every other item's count with it, and not only the commoner ones'."""
+        """Whether this kind depends on supersets, so that a class needs its rarer neighbours too."""
         return judged_by_supersets(self)
 
 
@@ -69,9 +70,12 @@ class Goal:
     top: int | None = None  # if given, only the first `top` are needed
     limit: int = 1 << 62
     remedy: str = ""  # for more than `limit` itemsets
+    # Patterns of the items that may be on a rule's right. If any are given, an itemset is only needed if it has such
+    # an item or is frequent with one, and those items are left out of the test for generators.
+    consequents: tuple[str, ...] = ()
 
     def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
-        """Which itemsets have one of its lengths, and all the codes that stand for `contains`."""
+        """Which itemsets have an allowed length and hold every `required` item, numbered as theirs are."""
         lengths = itemsets.lengths
         admitted = (lengths >= self.shape.minlen) & (lengths <= self.shape.maxlen)
         for code in required:
@@ -95,7 +99,7 @@ class MiningPlan:
     strategy: str
     wanted: Goal  # the result's itemsets, or those that a rule's two sides may make up
     kinds: frozenset[Kind]  # a wanted itemset is of all these
-    searched: Goal  # what the store holds, if some class is projected
+    stored: Goal  # what the store holds, if some class is projected
     samples: bool = False  # whether scan 1 samples baskets, since the items' counts give `top` no floor
 
     @classmethod
@@ -103,31 +107,48 @@ class MiningPlan:
         cls, threshold: Threshold, selection: Selection, strategy: str, items: pa.DataType
     ) -> "MiningPlan":
         """The plan of `mine`, for items of this type."""
-        wanted = searched = _wanted(selection, items)
+        wanted = stored = _wanted(selection, items)
         if selection.generators:  # their subsets are needed whatever their length and items
             kind = Kind.ALL if selection.maximal else Kind.CLOSED if selection.closed else Kind.GENERATORS
             longest = min(wanted.shape.maxlen, LONGEST_WITH_SUBSETS)  # every subset of a generator is one too
-            searched = _with_subsets(selection, kind, longest + selection.maximal)
+            stored = _with_subsets(selection, kind, longest + selection.maximal)
         elif selection.condensed:
-            searched = replace(wanted.with_shape(kind=Kind.MAXIMAL if selection.maximal else Kind.CLOSED), top=None)
+            kind = Kind.MAXIMAL if selection.maximal else Kind.CLOSED
+            stored = replace(wanted.with_shape(kind=kind), top=None)
         if selection.top:
-            searched = replace(searched, limit=max(searched.limit, MAX_RESULTS), remedy=_REMEDY_FOR_TOP)
-        samples = bool(searched.top and (searched.shape.minlen > 1 or searched.contains))
-        return cls(threshold, strategy, wanted, _kinds(selection), searched, samples)
+            remedy = _REMEDY_FOR_TOP if stored.top else _REMEDY_FOR_SUBSETS
+            stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), remedy=remedy)
+        samples = bool(stored.top and (stored.shape.minlen > 1 or stored.contains))
+        return cls(threshold, strategy, wanted, _kinds(selection), stored, samples)
 
     @classmethod
-    def for_rules(cls, threshold: Threshold, selection: Selection, strategy: str, items: pa.DataType) -> "MiningPlan":
-        """The plan of `rules`, whose store holds every subset, and the supersets by which an itemset is judged."""
+    def for_rules(
+        cls, threshold: Threshold, selection: Selection, options: RuleOptions, strategy: str, items: pa.DataType
+    ) -> "MiningPlan":
+        """The plan of `rules`, whose store holds the wanted itemsets and what gives the counts of their two sides."""
         wanted, kinds = _wanted(selection, items), _kinds(selection)
-        longest = wanted.shape.maxlen + any(kind.judged_by_supersets for kind in kinds)
-        return cls(threshold, strategy, wanted, kinds, _with_subsets(selection, Kind.ALL, longest))
+        longest = wanted.shape.maxlen
+        if kinds == {Kind.CLOSED} and options.max_consequent == 1 and not options.prune:
+            # Without one of its items, a closed itemset is closed too, or else it keeps its count.
+            stored = _with_subsets(selection, Kind.CLOSED, longest)
+        elif kinds:  # the itemsets are judged against those one item longer or shorter
+            stored = _with_subsets(selection, Kind.ALL, longest + any(kind.judged_by_supersets for kind in kinds))
+        else:
+            # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
+            kind = Kind.GENERATORS if options.prune and options.consequent else Kind.ALL
+            stored = replace(_with_subsets(selection, kind, longest), consequents=options.consequent)
+        return cls(threshold, strategy, wanted, kinds, stored)
 
     @property
-    def listed(self) -> Goal:
-        """What the store holds if no class is projected. Trees cannot judge, so it has what a join needs for that."""
-        if not self.searched.shape.kind.judged_by_supersets:
-            return self.searched
-        return Goal(Shape(maxlen=self.searched.shape.reach), self.searched.contains)
+    def stored_by_trees(self) -> Goal:
+        """What the store holds if no class is projected.
+
+        For closed or maximal itemsets that is all the frequent ones, up to one item longer, which
+        `answers/condensing.py` then filters.
+        """
+        if not self.stored.shape.kind.judged_by_supersets:
+            return self.stored
+        return Goal(Shape(maxlen=self.stored.shape.reach), self.stored.contains)
 
     def left_to_judge(self, stored: Goal) -> frozenset[Kind]:
         """The wanted kinds that a store for this goal has not settled."""
@@ -137,7 +158,8 @@ class MiningPlan:
 
 def _wanted(selection: Selection, item_type: pa.DataType) -> Goal:
     shape = Shape(Kind.ALL, min(selection.minlen, UNBOUNDED), min(selection.maxlen or UNBOUNDED, UNBOUNDED))
-    return Goal(shape, tuple(parse_items(selection.contains, item_type)), selection.top, selection.max_results, _REMEDY)
+    remedy = _REMEDY_IF_CONDENSED if selection.condensed else _REMEDY
+    return Goal(shape, tuple(parse_items(selection.contains, item_type)), selection.top, selection.max_results, remedy)
 
 
 def _kinds(selection: Selection) -> frozenset[Kind]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..base.arrays import to_arrow, to_numpy
 from ..base.lists import DROPPED, Lists
 from ..base.vocabulary import Vocabulary, keys_of
-from ..runtime.tables import Folder, Parts
+from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
 from ..sources.values import restore
@@ -21,9 +21,10 @@ _BYTES_PER_ITEM = 160  # its hash slots, and its entries in the graph, the assig
 class Items:
     """Some items by rank, 0 being the commonest. A worker gets them from their table, not from the client."""
 
-    def __init__(self, folder: Folder, parts: Parts, item_type: pa.DataType) -> None:
-        self._arguments = folder, parts, item_type
-        table = folder.load(parts)
+    def __init__(self, folder: Folder, ranked: Outcome, item_type: pa.DataType) -> None:
+        """`ranked` is what `rank` gave."""
+        self._arguments, self.leading = (folder, ranked, item_type), ranked.totals["leading"]
+        table = folder.load(ranked["L1"])
         self.values, self.counts = table["value"], to_numpy(table["count"])
         self._vocabulary = Vocabulary(len(self.values))
         self._vocabulary.encode(keys_of(self.values))
@@ -59,12 +60,17 @@ def bytes_for(items: int, value_bytes: int) -> int:
     return items * _BYTES_PER_ITEM + 3 * value_bytes
 
 
-def rank(folder: Folder, counted: pa.RecordBatch, first: Sequence[pa.Array | None] = ()) -> Outcome:
+def rank(
+    folder: Folder, counted: pa.RecordBatch, first: Sequence[pa.Array | None] = (), leading: np.ndarray | None = None
+) -> Outcome:
     """The table L1: these values and counts, commonest first.
 
     The `first` items win ties: as columns of every class, required items turn up all through the search.
+    The `leading` ones come before all others, so that a search adds them last.
     """
     values = pa.concat_arrays([counted["value"][:0], *(item for item in first if item is not None)])
     keys = counted.append_column("first", pc.is_in(counted["value"], value_set=values))
-    order = pc.sort_indices(keys, [("count", "descending"), ("first", "descending"), ("value", "ascending")])
-    return Outcome({"L1": folder.write("L1", [counted.take(order)])})
+    leading = np.zeros(counted.num_rows, bool) if leading is None else leading
+    highest_first = [(name, "descending") for name in ("leading", "count", "first")]
+    order = pc.sort_indices(keys.append_column("leading", to_arrow(leading)), [*highest_first, ("value", "ascending")])
+    return Outcome({"L1": folder.write("L1", [counted.take(order)])}, {"leading": int(leading.sum())})

@@ -48,7 +48,7 @@ class StoreWriter:
         folder, items, self._goal, best = destination
         self._writer, self._partition = folder.writer("itemsets"), partition
         self._codes, self._required = items.codes, items.required_ranks(self._goal.contains)
-        self._best = best.for_task()
+        self._best, self.leading = best.for_task(), items.leading
         self._by_length: Counter[str] = Counter()
 
     @property

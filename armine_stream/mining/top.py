@@ -71,7 +71,7 @@ def from_sample(run: Run, sample: Parts, floor: Floor, mine: Miner) -> tuple[Flo
 
     The sample is mined at ever lower counts until it gives K itemsets. A count there is at most the true one.
     """
-    job, top = run.job, run.plan.searched.top
+    job, top = run.job, run.plan.stored.top
     if not sample or not top or top > job.budget.chunk:
         return floor, None
     baskets = job.folder.load(sample)["basket"]

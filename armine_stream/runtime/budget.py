@@ -38,7 +38,8 @@ class Share(Enum):
 
     ITEM_COUNTER = "items", "scan 1", Fraction(1)
     TRIANGLE = "triangle", "scan 2", Fraction(2, 3)
-    PAIR_COUNTER = "other pairs", "scan 2", Fraction(1, 3)
+    CARRIES = "counts past a byte", "scan 2", Fraction(1, 3)
+    SWEEP = "rows or lists of partners", "sweeps", Fraction(1)
     TREES = "trees and counts", "scan 3", Fraction(1, 3)
     ROW_BUFFER = "rows", "scan 3", Fraction(1, 3)
     HEAD = "head", "scan 3", Fraction(1, 3)
@@ -62,7 +63,7 @@ POOLED = ("rules", "recommending")
 
 @dataclass(frozen=True)
 class Budget:
-    """Bytes, but for `chunk`. `shares` lists the whole cap."""
+    """Bytes, but for `chunk`. `breakdown` lists the whole cap."""
 
     threads: int
     table: int  # for the large structures that one thread builds at a time; see `Share`
@@ -88,7 +89,7 @@ class Budget:
         table = min((cap - fixed - shared) // threads - reading, _LARGEST_TABLE)
         return cls(threads, table, shared, libraries=fixed, reading=reading)
 
-    def shares(self) -> dict[str, int]:
+    def breakdown(self) -> dict[str, int]:
         """Everything that may be in memory at once, by name."""
         return {
             "libraries": self.libraries,
@@ -105,9 +106,9 @@ class Budget:
         held = replace(self, footers=footers, items=items)
         return replace(held, table=self.table + (self._overflow - held._overflow) // self.threads)
 
-    def shared_by(self, threads: int) -> "Budget":
+    def for_workers(self, threads: int) -> "Budget":
         """The budget for cluster workers that each run this many tasks at once, under the same cap."""
-        table = min(self.table, (self.table + _READING) * self.threads // threads - _READING)
+        table = min(self.table, (self.table + self.reading) * self.threads // threads - self.reading)
         if table < min(self.table, _LEAST_TABLE):
             raise UsageError(f"the memory cap is too small for workers of {threads} threads; raise --memory")
         return replace(self, table=table, shared=self.shared // threads)  # each task loads its own copy
@@ -157,12 +158,12 @@ class Budget:
         """Pairs in the graph of L2."""
         return max(self._graph, MIB) // _BYTES_PER_EDGE
 
-    def check_edges(self, pairs: int) -> None:
+    def check_edges(self, pairs: int, remedy: str = "mine at a higher threshold") -> None:
         """Raises if a graph of so many pairs does not fit."""
         if pairs > (most := self.most_edges):
             raise ResourceError(
                 f"the itemsets hold more than {most:,} different pairs of items, too many for the memory cap; raise"
-                " --memory, or mine at a higher threshold"
+                f" --memory, or {remedy}"
             )
 
     @property

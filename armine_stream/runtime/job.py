@@ -130,7 +130,7 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
             from .cluster import connect
 
             job.workers = cluster = stack.enter_context(connect(resources.scheduler, workdir.folder))
-            job.budget = budget.shared_by(cluster.threads_per_worker)
+            job.budget = budget.for_workers(cluster.threads_per_worker)
         if resources.progress:
             stack.enter_context(announce_compiling())
         try:

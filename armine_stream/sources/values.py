@@ -148,6 +148,19 @@ def shown(items: pa.Array) -> list[str]:
     return [each or "" for each in items.cast(pa.string()).to_pylist()]
 
 
+def as_text(values: pa.Array, item_type: pa.DataType) -> pa.Array:
+    """Plain values as a user would type them. Bytes stay as they are, since they are only compared."""
+    if pa.types.is_integer(item_type):
+        return plain(restore(values, item_type).cast(pa.string()))
+    return values.view(pa.string())
+
+
+def matching_items(names: pa.Array, pattern: str) -> np.ndarray:
+    """Which items match a pattern, in which * is any text."""
+    escapes = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
+    return to_numpy(pc.match_like(names, pattern.strip().translate(escapes)))
+
+
 def typed_in(texts: Sequence[str], item_type: pa.DataType, fold_case: bool) -> tuple[str, ...]:
     """Items or patterns that the user typed, spelled as the input's text is after reading."""
     if item_type != pa.string():

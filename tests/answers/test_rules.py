@@ -16,8 +16,9 @@ from armine_stream.base.arrays import to_arrow
 from armine_stream.base.jit import kernel
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
+from armine_stream.runtime.budget import Budget
 from tests import oracle
-from tests.support import PAPER, SEEDED, basket_lists, budgets, rows, selections, within
+from tests.support import PAPER, SEEDED, basket_lists, budgets, random_baskets, rows, selections, within
 
 short_baskets = basket_lists.map(lambda baskets: [[item for item in basket if item < 6] for basket in baskets]).filter(
     lambda baskets: len(set(map(len, baskets))) > 1 or max(baskets[0], default=2) > 1  # or they might be one-hot rows
@@ -43,6 +44,38 @@ def test_rules(baskets, mincount, options, selection, budget, from_saved):
         result = arm.rules(source, mincount=mincount, **options, **selection)
     assert rows(result) == oracle.rules(baskets, mincount, **options, **selection)
     assert not from_saved or result.stats["scans"] == 0
+
+
+@SEEDED
+@given(
+    short_baskets,
+    st.integers(1, 3),
+    rule_options,
+    st.lists(st.integers(0, 5), min_size=1, max_size=2),
+    st.booleans(),
+    budgets,
+)
+def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, consequent, closed, budget):
+    options |= {"closed": True, "max_consequent": 1, "prune": False} if closed else {"consequent": consequent}
+    with within(budget):
+        result = arm.rules(baskets, mincount=mincount, strategy="projection", **options)
+    assert rows(result) == oracle.rules(baskets, mincount, **options)
+
+
+@pytest.mark.parametrize("table", [1 << 14, 1 << 24], ids=["streamed", "in memory"])
+@pytest.mark.parametrize("prune", [False, True])
+def test_consequents_in_dense_classes(table, prune):
+    baskets = [[*basket, 20] if {3, 4} <= set(basket) else basket for basket in random_baskets(1, 6000, 10, 0.6)]
+    options = {"consequent": [20, 3], "minconf": 0.6, "prune": prune}
+    with within(Budget(2, table, 1 << 24, 1 << 12)):
+        found = arm.rules(baskets, mincount=60, strategy="projection", **options)
+    assert rows(found) == rows(arm.rules(arm.mine(baskets, mincount=60), **options))
+
+
+def test_few_rules_of_a_long_basket_never_list_its_subsets():
+    baskets = [list(range(40))] * 2 + [[50]]
+    assert len(arm.rules(baskets, mincount=2, closed=True, max_consequent=1)) == 40
+    assert len(arm.rules(baskets, mincount=2, consequent=7, prune=True)) == 39
 
 
 @SEEDED

@@ -16,9 +16,9 @@ def test_the_shares_add_up_to_the_cap_whatever_is_held(cap, threads, sql):
         (0, planned.most_footer_bytes), (0, planned.most_item_bytes // 2, planned.most_item_bytes)
     ):
         budget = planned.holding(footers=footers).holding(items=items)
-        whole, capped = sum(budget.shares().values()), planned.table == 1024 * MIB
+        whole, capped = sum(budget.breakdown().values()), planned.table == 1024 * MIB
         assert whole <= cap * MIB and (capped or whole > cap * MIB - 100)
-        assert budget.table >= 4 * MIB and 12 * budget.most_edges <= budget.shares()["pair graph"]
+        assert budget.table >= 4 * MIB and 12 * budget.most_edges <= budget.breakdown()["pair graph"]
 
 
 def test_few_items_cost_the_tables_nothing():

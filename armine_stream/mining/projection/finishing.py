@@ -116,6 +116,7 @@ class _Finisher:
             self._items.counts[classes],
             columns,
             ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
+            self._items.leading,
         )
         if self._kind == Kind.ALL:
             trim(loaded.rows, columns.lengths, rows, self.store.floor.least)
@@ -147,7 +148,13 @@ class _Finisher:
             none, no_runs = np.zeros(0, np.uint32), Lists.blank(np.zeros(1, np.uint32))
             own = Lists.from_matrix(columns[None, :])
             self._search(
-                Classes(np.array([item], np.uint32), count, own, ClassRows(no_runs, none, none, merger.rows)),
+                Classes(
+                    np.array([item], np.uint32),
+                    count,
+                    own,
+                    ClassRows(no_runs, none, none, merger.rows),
+                    self._items.leading,
+                ),
                 stack,
                 merger,
             )

@@ -46,7 +46,7 @@ def finish_by_levels(
         both = _count_entries(frames, nodes)
         held, may_add = nodes.held, places < nodes.open_below[:, None]
         entries = both >= store.floor.least
-        always = (both == nodes.counts[:, None]) & (shape.kind != Kind.ALL)
+        always = (both == nodes.counts[:, None]) & (shape.kind != Kind.ALL) & (columns >= store.leading)
         entries &= ~always
         alive = ~(always & ~may_add).any(1)
         if shape.kind.judged_by_supersets:

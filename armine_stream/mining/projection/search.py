@@ -44,6 +44,7 @@ class Classes(NamedTuple):
     counts: np.ndarray
     columns: Lists
     rows: ClassRows
+    leading: int  # the items below this rank are those of `Goal.consequents`
 
 
 class Stack(NamedTuple):
@@ -140,7 +141,7 @@ def _load_class(classes: Classes, kind: Kind, stack: Stack, merger: Merger) -> b
 
 
 @inner
-def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor) -> bool:
+def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor, leading: int) -> bool:
     """Whether the next child of the node at `depth`, which it makes, is a result. A barren child has no `_OPEN`."""
     parent, node = stack.nodes[depth], stack.nodes[depth + 1]
     own = _start_child(stack, depth)
@@ -153,7 +154,10 @@ def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor) -> bool:
     counting = _counts_checked_entries(parent, node, depth == 0, shape.kind == Kind.MAXIMAL and commoner > 1)
     if judged_by_supersets(shape.kind) and not counting and _always_with_a_checked_entry(stack, node, own):
         return False
-    if not _list_entries(stack, depth, own, shape.kind, counting, _least_count(floor, length + 1)):
+    if not _list_entries(stack, depth, own, shape.kind, counting, _least_count(floor, length + 1), leading):
+        return False
+    if leading and not _leads_to_a_rule(stack, node, leading):
+        node[_OPEN] = 0
         return False
     result = shape.kind != Kind.MAXIMAL or _is_maximal(stack, node, floor.least)
     if node[_LENGTH] >= shape.maxlen:
@@ -205,11 +209,12 @@ def _always_with_a_checked_entry(stack: Stack, node: np.ndarray, own: int) -> bo
 
 
 @inline
-def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool, least: int) -> bool:
+def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool, least: int, leading: int) -> bool:
     """Whether the child lives, once it has those of its parent's entries that reach `least` with it.
 
     Unless all itemsets are wanted, an entry that is always with it is not listed. If that entry may only be checked,
-    the child dies. Otherwise a closed itemset takes it in, and a generator can never hold it.
+    the child dies. Otherwise a closed itemset takes it in, and a generator can never hold it. A
+    leading item is always listed.
     """
     parent, node, entries = stack.nodes[depth], stack.nodes[depth + 1], stack.entries
     words, count, length = node[_WORDS], node[_COUNT], node[_LENGTH]
@@ -223,7 +228,7 @@ def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool
         if entry < own or counting:
             both = count_both(cover, nth(frame, words, column), shifts)
             passes += 1
-            if both == count and kind != Kind.ALL:
+            if both == count and kind != Kind.ALL and item >= leading:
                 if entry > own:
                     node[_OPEN], node[_WORK] = 0, passes * (words + 4)
                     return False
@@ -236,6 +241,12 @@ def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool
             node[_OPEN] += entry < own
     node[_SIZE], node[_LENGTH], node[_WORK] = filled - node[_FIRST], length, passes * (words + 4)
     return True
+
+
+@inline
+def _leads_to_a_rule(stack: Stack, node: np.ndarray, leading: int) -> bool:
+    """Whether the node has a leading item or is frequent with one. Such an item is its last, or its first entry."""
+    return stack.path[node[_LENGTH] - 1] < leading or (node[_SIZE] > 0 and stack.entries[node[_FIRST], _ITEM] < leading)
 
 
 @inner
@@ -358,7 +369,7 @@ def search(
             or node[_FREE] + 2 * node[_WORDS] > len(stack.arena)
         ):
             return NO_ROOM, rows
-        if _descend(stack, depth, shape, floor):
+        if _descend(stack, depth, shape, floor, classes.leading):
             start = found.offsets[rows]
             for place in range(child[_LENGTH]):
                 found.codes[start + place] = stack.path[place]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ...base.arrays import runs
 from ...base.bits import bit, highest_bit
-from ...base.jit import inner, kernel
+from ...base.jit import inline, inner, kernel
 from ...base.lists import Lists
 from ...base.views import list_at
 from ...runtime.activity import checkpoint
@@ -127,6 +127,16 @@ def _enter_class(graph: Graph, columns: np.ndarray, walk: _Walk) -> None:
         walk.column_of[item] = -1
 
 
+@inline
+def _join_and_prune(walk: _Walk, length: int, column: int, width: int) -> None:
+    """Sets the columns that may extend the clique once it has this one: the paper's two procedures, as one AND.
+
+    The join offers the last items of its siblings, and the prune keeps those that form a frequent pair with the column.
+    """
+    for word in range(width):
+        walk.extensions[length + 1, word] = walk.extensions[length, word] & walk.adjacency[column, word]
+
+
 @kernel
 def _extend_cliques(
     graph: Graph, classes: np.ndarray, cutoffs: np.ndarray, maxlen: int, walk: _Walk, tree: Tree, sizes: np.ndarray
@@ -157,8 +167,7 @@ def _extend_cliques(
                 continue
             column = 64 * word + highest_bit(walk.extensions[length, word])
             walk.extensions[length, word] ^= bit(column)
-            for word in range(width):  # the join with its siblings, pruned to those that pair with the new column
-                walk.extensions[length + 1, word] = walk.extensions[length, word] & walk.adjacency[column, word]
+            _join_and_prune(walk, length, column, width)
             item = columns[column]
         walk.path[length] = tree.items[filled] = item
         length += 1

@@ -12,9 +12,9 @@ from ..formats.delimited import DelimitedFile
 from ..plan import Dialect, Plan
 from ..rows import listed
 from ..shaping.layouts import Attributes, Lines, Long, OneHot
-from .candidates import Candidate, MinedAlready, in_columns, in_lines
 from .dialects import dialects_with, possible_separators
 from .doubts import BROKEN, CLEAR_LEAD, RARE_SEPARATOR, TOO_DOUBTFUL
+from .proposals import MinedAlready, Proposal, in_columns, in_lines
 from .sample import Sample
 from .trial import Trial
 from .ways import Way, refusal
@@ -31,7 +31,7 @@ def choose(container: Container, reading: Reading, planner: "Planner | None") ->
     """The plan for an input. Raises if no plan is clearly ahead, or if the likeliest fails on the first rows."""
     guess = _Guess(container, reading, planner)
     if taken := guess.taken():
-        return taken.candidate.plan
+        return taken.proposal.plan
     raise guess.refusal()
 
 
@@ -40,25 +40,25 @@ def follow(container: Container, reading: Reading, planner: "Planner | None", le
     if container.continues(lead, plan):
         return plan
     guess = _Guess(container, reading, planner, plan.dialect.separator if plan.dialect else None)
-    if guess.only and _alike(guess.only.candidate.plan, plan):
-        return guess.only.candidate.plan
-    ranked = guess.ranked(wanted=lambda trial: trial.may_be_taken and _alike(trial.candidate.plan, plan))
-    alike = next((each for each in ranked if each.may_be_taken and _alike(each.candidate.plan, plan)), None)
+    if guess.only and _alike(guess.only.proposal.plan, plan):
+        return guess.only.proposal.plan
+    ranked = guess.ranked(wanted=lambda trial: trial.may_be_taken and _alike(trial.proposal.plan, plan))
+    alike = next((each for each in ranked if each.may_be_taken and _alike(each.proposal.plan, plan)), None)
     guess.raise_fault(alike or next(iter(ranked), None))
-    if alike and (alike.same_baskets(ranked[0]) or not _leads(ranked[0].doubt, alike.doubt)):
-        return alike.candidate.plan
+    if alike and (alike.same_baskets(ranked[0]) or not _clearly_ahead(ranked[0].doubt, alike.doubt)):
+        return alike.proposal.plan
     raise InputError(
-        f"{lead.name} holds {plan}, but {container.name} seems to hold {ranked[0].candidate.plan}; give --layout,"
+        f"{lead.name} holds {plan}, but {container.name} seems to hold {ranked[0].proposal.plan}; give --layout,"
         " --sep and --header or --no-header, or read them separately"
     )
 
 
-def _leads(doubt: float, other: float) -> bool:
+def _clearly_ahead(doubt: float, other: float) -> bool:
     return round(other - doubt, 6) >= CLEAR_LEAD
 
 
 def _alike(plan: Plan, lead: Plan) -> bool:
-    """Lines of items have no header that would confirm how they are read, so they must agree exactly."""
+    """Whether two plans have the same layout. Lines of items must also share their dialect, apart from `skip`."""
     if plan.dialect and lead.dialect and Lines in (type(plan.layout), type(lead.layout)):
         traits = [(type(each.layout), each.dialect and replace(each.dialect, skip=0)) for each in (plan, lead)]
         return traits[0] == traits[1]
@@ -96,20 +96,22 @@ class _Guess:
 
     def taken(self) -> Trial | None:
         """The plan to take, if any. Raises if the likeliest one fails."""
-        if self.only and self.only.candidate.stated:
+        if self.only and self.only.proposal.stated:
             return self.only
         ranked = self.ranked(wanted=lambda trial: trial.may_be_taken)
         self.raise_fault(next(iter(ranked), None))
         best = next((each for each in ranked if each.may_be_taken), None)
-        if best is None or not all(best.same_baskets(each) for each in ranked if not _leads(best.doubt, each.doubt)):
+        if best is None or not all(
+            best.same_baskets(each) for each in ranked if not _clearly_ahead(best.doubt, each.doubt)
+        ):
             return None
-        return best if best.candidate.stated or best.doubt < TOO_DOUBTFUL else None
+        return best if best.proposal.stated or best.doubt < TOO_DOUBTFUL else None
 
     def ranked(self, wanted: Callable[[Trial], bool]) -> list[Trial]:
-        """The plans that read the sample, least doubt first, but for some that a wanted one is clearly ahead of."""
+        """The trials that read the sample, least doubt first. It stops once a wanted one is clearly ahead."""
         working: list[Trial] = []
         for prior, trial in self._by_prior():
-            if any(wanted(each) and _leads(each.doubt, prior) for each in working):
+            if any(wanted(each) and _clearly_ahead(each.doubt, prior) for each in working):
                 break
             if trial and trial.works():
                 working.append(trial)
@@ -118,7 +120,7 @@ class _Guess:
     def raise_fault(self, best: Trial | None) -> None:
         """Raises what is wrong with the input, if a plan that fails on it is ahead of the best that does not."""
         for rarity, error in self._broken:
-            if best is None or rarity < best.candidate.rarity:
+            if best is None or rarity < best.proposal.rarity:
                 raise error
         failed = [(each, each.fault) for each in sorted(self.trials, key=lambda each: each.prior) if each.fault]
         for trial, fault in failed:
@@ -140,10 +142,10 @@ class _Guess:
                 shown.append(trial)
         natural = next((each for each in ranked if each.may_be_taken and each.doubt > CLEAR_LEAD / 2), None)
         heaviest = natural and max(natural.signs.items(), key=lambda sign: sign[1])[0]
-        return self._undecided(ways, f" (read as {natural.candidate.layout.words}, {heaviest})" if natural else "")
+        return self._undecided(ways, f" (read as {natural.proposal.layout.words}, {heaviest})" if natural else "")
 
     def _undecided(self, ways: list[Way], cause: str) -> InputError:
-        first = min(self.trials, key=lambda each: each.prior).candidate.sample if self.trials else None
+        first = min(self.trials, key=lambda each: each.prior).proposal.sample if self.trials else None
         shows = f"its columns are {listed(first.header.names, 12)}" if first else "no column holds lists or items"
         if first and first.records:
             shows = f"its first line is {listed(first.records[0].cells, 12)}"
@@ -152,30 +154,30 @@ class _Guess:
     def _way(self, trial: Trial) -> Way | None:
         """The fewest options with which this plan is taken; None if there are none."""
         options = dict(trial.options)
-        if not self._leads_to(trial, options):
+        if not self._selects(trial, options):
             return None
         for name in ("null", "skip", "sep", "no_header", "header"):
             fewer = {key: value for key, value in options.items() if key != name}
-            options = fewer if name in options and self._leads_to(trial, fewer) else options
-        baskets = trial.candidate.baskets
-        return Way(options, _MEANINGS.get(type(trial.candidate.layout), ""), baskets[0] if baskets else None)
+            options = fewer if name in options and self._selects(trial, fewer) else options
+        baskets = trial.proposal.baskets
+        return Way(options, _MEANINGS.get(type(trial.proposal.layout), ""), baskets[0] if baskets else None)
 
-    def _leads_to(self, trial: Trial, options: dict[str, Any]) -> bool:
+    def _selects(self, trial: Trial, options: dict[str, Any]) -> bool:
         with contextlib.suppress(InputError):
             reading = replace(self._reading, **options)
             taken = _Guess(self._container, reading, self._planner, samples=self._samples).taken()
-            return taken is not None and taken.candidate.baskets == trial.candidate.baskets
+            return taken is not None and taken.proposal.baskets == trial.proposal.baskets
         return False
 
     def _by_prior(self) -> Iterator[tuple[float, Trial | None]]:
-        """Each trial after its doubt before reading, least first. None stands where more are about to be listed."""
+        """(prior, trial), least prior first; and (bound, None) before another separator's plans are listed."""
         waiting = sorted(self.trials, key=lambda each: each.prior)
         while waiting or self._separators:
-            floor = RARE_SEPARATOR * self._separators[0][1] if self._separators else None
-            if floor is None or (waiting and waiting[0].prior < floor):
+            least_prior = RARE_SEPARATOR * self._separators[0][1] if self._separators else None
+            if least_prior is None or (waiting and waiting[0].prior < least_prior):
                 yield waiting[0].prior, waiting.pop(0)
                 continue
-            yield floor, None
+            yield least_prior, None
             known = len(self.trials)
             self._list_with(*self._separators.pop(0))
             waiting = sorted([*waiting, *self.trials[known:]], key=lambda each: each.prior)
@@ -196,14 +198,14 @@ class _Guess:
             self._list(in_columns, dialect, rarity)
 
     def _list(
-        self, lister: Callable[[Sample, Reading], Iterator[Candidate]], dialect: Dialect | None, rarity: float
+        self, lister: Callable[[Sample, Reading], Iterator[Proposal]], dialect: Dialect | None, rarity: float
     ) -> bool:
-        """Whether one function could list all its plans for one dialect. They join the trials."""
+        """False if listing fails; it adds the plans that one function finds for one dialect to the trials."""
         try:
             if dialect not in self._samples:
                 self._samples[dialect] = Sample(self._container, dialect, self._planner)
-            for candidate in lister(self._samples[dialect], self._reading):
-                self.trials.append(Trial(replace(candidate, rarity=rarity)))
+            for proposal in lister(self._samples[dialect], self._reading):
+                self.trials.append(Trial(replace(proposal, rarity=rarity)))
         except MinedAlready:
             raise
         except InputError as error:
@@ -215,6 +217,6 @@ class _Guess:
 def _worth_showing(trial: Trial, shown: list[Trial]) -> bool:
     if not shown or (len(shown) < _LIKELIEST_WAYS and trial.doubt < shown[0].doubt + _FAR_BEHIND):
         return True
-    plan, first = trial.candidate.plan, shown[0].candidate.plan
+    plan, first = trial.proposal.plan, shown[0].proposal.plan
     same_cut = (plan.dialect and plan.dialect.separator) == (first.dialect and first.dialect.separator)
-    return same_cut and all(plan.layout.name != each.candidate.layout.name for each in shown)
+    return same_cut and all(plan.layout.name != each.proposal.layout.name for each in shown)

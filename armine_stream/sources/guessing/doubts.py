@@ -14,8 +14,8 @@ from ..plan import SEPARATORS
 from ..shaping.layouts import Attributes, Layout, Lines, ListColumn, ListOfMarks, Long, OneHot, Record
 from ..values import is_text
 from . import heading, names
-from .candidates import Candidate, are_one_hot_lists, odd_columns
 from .cells import is_binary, is_number, is_part_of_a_list
+from .proposals import Proposal, are_one_hot_lists, odd_columns
 
 CLEAR_LEAD = 3  # a plan is taken if every other has this much more doubt
 TOO_DOUBTFUL = 5  # and, unless its layout is stated, if it has less than this
@@ -27,7 +27,7 @@ class Sign(NamedTuple):
     points: int
     words: str
     layouts: tuple[type[Layout], ...]
-    strength: Callable[[Candidate], float]
+    strength: Callable[[Proposal], float]
 
 
 def _ramp(value: float, start: float, full: float) -> float:
@@ -39,63 +39,63 @@ def _share(flags: list[bool]) -> float:
     return sum(flags) / max(1, len(flags))
 
 
-def _joined(candidate: Candidate) -> bool:
-    return isinstance(candidate.layout, ListColumn) and bool(candidate.layout.item_sep)
+def _joined(proposal: Proposal) -> bool:
+    return isinstance(proposal.layout, ListColumn) and bool(proposal.layout.item_sep)
 
 
-def _cut_by_us(candidate: Candidate) -> bool:
+def _cut_by_us(proposal: Proposal) -> bool:
     """Whether it is the plan, and not brackets in the input, that says where a basket's items end."""
-    return not isinstance(candidate.layout, ListColumn) or _joined(candidate)
+    return not isinstance(proposal.layout, ListColumn) or _joined(proposal)
 
 
-def _unasked(candidate: Candidate) -> float:
-    return not candidate.reading.layout
+def _unasked(proposal: Proposal) -> float:
+    return not proposal.reading.layout
 
 
-def _splits_cells(candidate: Candidate) -> float:
-    return _joined(candidate) and not candidate.reading.item_sep
+def _splits_cells(proposal: Proposal) -> float:
+    return _joined(proposal) and not proposal.reading.item_sep
 
 
-def _cuts_words(candidate: Candidate) -> float:
+def _cuts_words(proposal: Proposal) -> float:
     """Whether items would be the words of text, though it is not all numbers."""
-    if isinstance(candidate.layout, ListColumn) and candidate.layout.item_sep == WHITE_SPACE:
-        return not all(map(is_number, itertools.chain(*candidate.baskets)))
-    return candidate.guesses_words
+    if isinstance(proposal.layout, ListColumn) and proposal.layout.item_sep == WHITE_SPACE:
+        return not all(map(is_number, itertools.chain(*proposal.baskets)))
+    return proposal.guesses_words
 
 
-def _first_line(candidate: Candidate) -> float:
+def _first_line(proposal: Proposal) -> float:
     """How far the plan's view of the first line is from the chance that it holds names."""
-    sample, reading = candidate.sample, candidate.reading
+    sample, reading = proposal.sample, proposal.reading
     if not sample.dialect or reading.header or reading.no_header:
         return 0
     if sample.starts_with_names:
         chance = 1.0
-    elif not isinstance(candidate.layout, Lines):
+    elif not isinstance(proposal.layout, Lines):
         chance = not sample.starts_with_a_row
     else:
-        chance = heading.may_be_names(sample.records) * (not candidate.stated)
+        chance = heading.may_be_names(sample.records) * (not proposal.stated)
     return abs(sample.dialect.header - chance)
 
 
-def _keeps_title(candidate: Candidate) -> float:
-    sample = candidate.sample
+def _keeps_title(proposal: Proposal) -> float:
+    sample = proposal.sample
     assert sample.dialect
-    return candidate.reading.skip is None and heading.title_length(sample.records) > sample.dialect.header
+    return proposal.reading.skip is None and heading.title_length(sample.records) > sample.dialect.header
 
 
-def _ragged(candidate: Candidate) -> float:
+def _ragged(proposal: Proposal) -> float:
     """Whether lines differ in their number of cells or, for a table of records, in many ways in their filled ones."""
-    widths = Counter(each.width for each in candidate.sample.records)
+    widths = Counter(each.width for each in proposal.sample.records)
     uneven = 1 - max(widths.values()) / widths.total() if widths else 0
-    lengths = len({len(each.cells) for each in candidate.sample.records})
-    sparse = _ramp(lengths, 2, 4) if isinstance(candidate.layout, Long | Attributes) else 0
-    return max(_ramp(uneven, 0, 0.1), sparse) * _unasked(candidate)
+    lengths = len({len(each.cells) for each in proposal.sample.records})
+    sparse = _ramp(lengths, 2, 4) if isinstance(proposal.layout, Long | Attributes) else 0
+    return max(_ramp(uneven, 0, 0.1), sparse) * _unasked(proposal)
 
 
-def _unnamed_key(candidate: Candidate) -> float:
+def _unnamed_key(proposal: Proposal) -> float:
     """Whether another column's name says more plainly that it is the key."""
-    assert isinstance(candidate.layout, Long)
-    key, columns = candidate.layout.columns[0], candidate.sample.header.names[:50]
+    assert isinstance(proposal.layout, Long)
+    key, columns = proposal.layout.columns[0], proposal.sample.header.names[:50]
     if names.is_item(key) or names.is_measure(key):
         return 1
     if names.is_basket(key) or not any(map(names.is_id, columns)):
@@ -103,10 +103,10 @@ def _unnamed_key(candidate: Candidate) -> float:
     return (not names.is_id(key)) * 0.7 + any(map(names.is_basket, columns)) * 0.3
 
 
-def _unnamed_item(candidate: Candidate) -> float:
+def _unnamed_item(proposal: Proposal) -> float:
     """Whether another column, which holds single values, is named as items are."""
-    layout, sample = candidate.layout, candidate.sample
-    if candidate.reading.layout or names.is_item(layout.columns[-1]):
+    layout, sample = proposal.layout, proposal.sample
+    if proposal.reading.layout or names.is_item(layout.columns[-1]):
         return 0
     if isinstance(layout, Long) and names.is_measure(layout.columns[-1]):
         return 1
@@ -114,13 +114,13 @@ def _unnamed_item(candidate: Candidate) -> float:
     return any(map(names.is_item, others)) and (isinstance(layout, Long) or len(others) > 1)
 
 
-def _named_columns(candidate: Candidate) -> float:
-    return not names.are_numbered(candidate.layout.columns) and not candidate.reading.layout
+def _named_columns(proposal: Proposal) -> float:
+    return not names.are_numbered(proposal.layout.columns) and not proposal.reading.layout
 
 
-def _even(candidate: Candidate) -> float:
+def _even(proposal: Proposal) -> float:
     """Whether nearly all the rows have as many items; all of them, if they are integers among white space."""
-    sample, lengths = candidate.sample, Counter(map(len, candidate.baskets))
+    sample, lengths = proposal.sample, Counter(map(len, proposal.baskets))
     if sample.is_fimi or (sample.dialect and sample.dialect.null):
         return 0
     if sample.text and sample.text.numeric:
@@ -128,111 +128,111 @@ def _even(candidate: Candidate) -> float:
     return max(lengths.values(), default=1) > 0.9 * lengths.total()
 
 
-def _has_field(candidate: Candidate) -> float:
-    ignored = (*candidate.options.get("ignore", ()), *candidate.reading.ignore)
-    if not candidate.stated and candidate.sample.ends_with_a_field:
+def _has_field(proposal: Proposal) -> float:
+    ignored = (*proposal.options.get("ignore", ()), *proposal.reading.ignore)
+    if not proposal.stated and proposal.sample.ends_with_a_field:
         return 1
-    left = any(name not in ignored for name in candidate.sample.fields(candidate.stated))
-    return left / (2 if "ignore" in candidate.options else 1)  # the first is much the likeliest
+    left = any(name not in ignored for name in proposal.sample.fields(proposal.stated))
+    return left / (2 if "ignore" in proposal.options else 1)  # the first is much the likeliest
 
 
-def _repeated_key(candidate: Candidate) -> float:
-    listed = isinstance(candidate.layout, ListColumn)
-    if candidate.reading.layout or not (listed or "ignore" in candidate.options):
+def _repeated_key(proposal: Proposal) -> float:
+    listed = isinstance(proposal.layout, ListColumn)
+    if proposal.reading.layout or not (listed or "ignore" in proposal.options):
         return 0
-    return candidate.sample.repeats_a_key(beside=candidate.layout.columns if listed else ())
+    return proposal.sample.repeats_a_key(beside=proposal.layout.columns if listed else ())
 
 
-def _padding(candidate: Candidate) -> float:
-    return candidate.reading.null is None and candidate.sample.padding is not None
+def _padding(proposal: Proposal) -> float:
+    return proposal.reading.null is None and proposal.sample.padding is not None
 
 
-def _lone(candidate: Candidate) -> float:
+def _lone(proposal: Proposal) -> float:
     """How far most baskets have fewer than two items."""
-    text = candidate.sample.text
-    if not _cut_by_us(candidate) or (isinstance(candidate.layout, Lines) and text and text.numeric):
+    text = proposal.sample.text
+    if not _cut_by_us(proposal) or (isinstance(proposal.layout, Lines) and text and text.numeric):
         return 0
-    lone = _ramp(_share([len(set(basket)) < 2 for basket in candidate.baskets]), 0.5, 1)
-    if isinstance(candidate.layout, Long) and names.is_id(candidate.layout.columns[0]):
-        return lone * (1 - _scattered(candidate))  # in a shuffled table, a key's other rows are below the sample
+    lone = _ramp(_share([len(set(basket)) < 2 for basket in proposal.baskets]), 0.5, 1)
+    if isinstance(proposal.layout, Long) and names.is_id(proposal.layout.columns[0]):
+        return lone * (1 - _scattered(proposal))  # in a shuffled table, a key's other rows are below the sample
     return lone
 
 
-def _repeats(candidate: Candidate) -> float:
-    if not _cut_by_us(candidate) or candidate.sample.is_fimi:
+def _repeats(proposal: Proposal) -> float:
+    if not _cut_by_us(proposal) or proposal.sample.is_fimi:
         return 0
-    distinct, all_ = sum(len(set(basket)) for basket in candidate.baskets), sum(map(len, candidate.baskets))
+    distinct, all_ = sum(len(set(basket)) for basket in proposal.baskets), sum(map(len, proposal.baskets))
     return _ramp(1 - distinct / all_ if all_ else 0, 0.15, 0.5)
 
 
-def _one_offs(candidate: Candidate) -> float:
-    if not _cut_by_us(candidate):
+def _one_offs(proposal: Proposal) -> float:
+    if not _cut_by_us(proposal):
         return 0
-    times = Counter(itertools.chain.from_iterable(candidate.baskets))
+    times = Counter(itertools.chain.from_iterable(proposal.baskets))
     return _ramp(sum(count == 1 for count in times.values()) / max(1, times.total()), 0.5, 1)
 
 
-def _uncut(candidate: Candidate) -> float:
+def _uncut(proposal: Proposal) -> float:
     """The share of the baskets with an item that holds a list, or a separator that the plan does not use."""
-    layout, dialect = candidate.layout, candidate.sample.dialect
-    if not _cut_by_us(candidate):
+    layout, dialect = proposal.layout, proposal.sample.dialect
+    if not _cut_by_us(proposal):
         return 0
     marks = "".join(mark for mark in SEPARATORS if not dialect or mark != dialect.separator)
     holds = re.compile(rf"[{marks}]|^\d+( \d+)+$").search
     if isinstance(layout, Attributes | OneHot):  # their cells may well hold commas, but their names hardly
         return bool(dialect) and _ramp(_share([bool(holds(name)) for name in layout.columns[:50]]), 0.25, 0.5)
-    rows = candidate.sample.rows if isinstance(layout, Lines) else candidate.baskets
+    rows = proposal.sample.rows if isinstance(layout, Lines) else proposal.baskets
     uncut = {item for item in set(itertools.chain(*rows)) if holds(item) or is_part_of_a_list(item)}
     return _ramp(_share([not uncut.isdisjoint(row) for row in rows]), 0.1, 0.6)
 
 
-def _only_marks(candidate: Candidate) -> float:
-    if isinstance(candidate.layout, ListColumn):
-        return not candidate.reading.layout and are_one_hot_lists(candidate.sample, candidate.layout)
-    items = set(itertools.chain.from_iterable(candidate.baskets))
-    return not candidate.stated and bool(items) and all(map(is_binary, items))
+def _only_marks(proposal: Proposal) -> float:
+    if isinstance(proposal.layout, ListColumn):
+        return not proposal.reading.layout and are_one_hot_lists(proposal.sample, proposal.layout)
+    items = set(itertools.chain.from_iterable(proposal.baskets))
+    return not proposal.stated and bool(items) and all(map(is_binary, items))
 
 
-def _bare_brackets(candidate: Candidate) -> float:
+def _bare_brackets(proposal: Proposal) -> float:
     """Whether the cells are single words in brackets, or tuples of one length with no quotes, as a point is."""
-    sample, name = candidate.sample, candidate.layout.columns[0]
-    if _cut_by_us(candidate) or sample.container.lists or not is_text(sample.header.type_of(name)):
+    sample, name = proposal.sample, proposal.layout.columns[0]
+    if _cut_by_us(proposal) or sample.container.lists or not is_text(sample.header.type_of(name)):
         return 0
     cells = [cell for cell in sample.column(name) if cell]
-    if candidate.reading.column or any(re.search(r"""['"]|^\[[\d\s]*\]$|^\w""", cell) for cell in cells):
+    if proposal.reading.column or any(re.search(r"""['"]|^\[[\d\s]*\]$|^\w""", cell) for cell in cells):
         return 0
-    lengths = set(map(len, candidate.baskets))
+    lengths = set(map(len, proposal.baskets))
     return lengths == {1} or (len(lengths) == 1 and all(cell[0] == "(" for cell in cells))
 
 
-def _odd_column(candidate: Candidate) -> float:
-    return bool(odd_columns(candidate.sample, candidate.layout.columns))
+def _odd_column(proposal: Proposal) -> float:
+    return bool(odd_columns(proposal.sample, proposal.layout.columns))
 
 
-def _counts(candidate: Candidate) -> float:
+def _counts(proposal: Proposal) -> float:
     """Whether the cells are numbers other than 0, 1 and -1."""
-    if candidate.plain or candidate.reading.layout:
+    if proposal.plain or proposal.reading.layout:
         return 0
-    cells = {cell for name in candidate.layout.columns[:20] for cell in candidate.sample.column(name)}
+    cells = {cell for name in proposal.layout.columns[:20] for cell in proposal.sample.column(name)}
     return any(is_number(cell) and not is_binary(cell.removeprefix("-")) for cell in cells)
 
 
-def _full(candidate: Candidate) -> float:
-    if candidate.plain or candidate.reading.layout:
+def _full(proposal: Proposal) -> float:
+    if proposal.plain or proposal.reading.layout:
         return 0
-    cells = len(candidate.baskets) * len(candidate.layout.columns)
-    return _ramp(sum(map(len, candidate.baskets)) / max(1, cells), 0.6, 0.9)
+    cells = len(proposal.baskets) * len(proposal.layout.columns)
+    return _ramp(sum(map(len, proposal.baskets)) / max(1, cells), 0.6, 0.9)
 
 
-def _scattered(candidate: Candidate) -> float:
+def _scattered(proposal: Proposal) -> float:
     """The share of a key's further rows that do not follow its others."""
-    keys = candidate.sample.column(candidate.layout.columns[0])
+    keys = proposal.sample.column(proposal.layout.columns[0])
     distinct, stretches = len(set(keys)), sum(1 for _ in itertools.groupby(keys))
     return (stretches - distinct) / max(1, len(keys) - distinct)
 
 
-def _no_rows(candidate: Candidate) -> float:
-    return bool(candidate.sample.dialect) and not candidate.stated and not candidate.baskets
+def _no_rows(proposal: Proposal) -> float:
+    return bool(proposal.sample.dialect) and not proposal.stated and not proposal.baskets
 
 
 _ALL = (Layout,)
@@ -241,7 +241,7 @@ _LISTS = (Lines, Record, Long, ListColumn)
 _TABLES = (Long, Attributes, OneHot, ListColumn)
 
 BEFORE_READING = (
-    Sign(RARE_SEPARATOR, "its separator is in fewer lines than another", _ALL, lambda candidate: candidate.rarity),
+    Sign(RARE_SEPARATOR, "its separator is in fewer lines than another", _ALL, lambda proposal: proposal.rarity),
     Sign(5, "the first line looks otherwise than it is taken", _ALL, _first_line),
     Sign(5, "a title is read as data", (Lines,), _keeps_title),
     Sign(4, "the lines are ragged", _TABLES, _ragged),
@@ -249,7 +249,7 @@ BEFORE_READING = (
     Sign(5, "it is a table of attributes", (Attributes,), _unasked),
     Sign(4, "it is a list of one-hot marks", (ListOfMarks,), _unasked),
     Sign(3, "it splits cells", (ListColumn,), _splits_cells),
-    Sign(1, "it drops a column", _ALL, lambda candidate: "ignore" in candidate.options),
+    Sign(1, "it drops a column", _ALL, lambda proposal: "ignore" in proposal.options),
     Sign(3, "the columns have names of their own", (Record,), _named_columns),
     Sign(3, "the names suggest another column for the key", (Long,), lambda each: _unasked(each) * _unnamed_key(each)),
     Sign(4, "the names suggest another column for the items", (Long, ListColumn), _unnamed_item),
@@ -274,7 +274,7 @@ AFTER_READING = (
 )
 
 
-def weigh(candidate: Candidate, signs: tuple[Sign, ...]) -> dict[str, float]:
+def weigh(proposal: Proposal, signs: tuple[Sign, ...]) -> dict[str, float]:
     """The points of each of these signs that is against the plan."""
-    fitting = (sign for sign in signs if isinstance(candidate.layout, sign.layouts))
-    return {sign.words: points for sign in fitting if (points := sign.points * sign.strength(candidate))}
+    fitting = (sign for sign in signs if isinstance(proposal.layout, sign.layouts))
+    return {sign.words: points for sign in fitting if (points := sign.points * sign.strength(proposal))}

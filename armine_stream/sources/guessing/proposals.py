@@ -28,7 +28,7 @@ _ITEMSET_COLUMNS = {"items", "length", "count", "support"}
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Proposal:
     sample: Sample
     layout: Layout
     reading: Reading  # what the user stated
@@ -57,7 +57,7 @@ class Candidate:
         return spaced and not (self.reading.sep or self.sample.is_fimi)
 
 
-def in_lines(sample: Sample, reading: Reading) -> Iterator[Candidate]:
+def in_lines(sample: Sample, reading: Reading) -> Iterator[Proposal]:
     """Each line of text as a basket: whole, and without any columns that seem to be fields."""
     if reading.item_sep:
         raise InputError(
@@ -67,10 +67,10 @@ def in_lines(sample: Sample, reading: Reading) -> Iterator[Candidate]:
     fields = sample.fields(stated=bool(reading.layout) or sample.is_fimi)
     for more in _with_and_without([name for name in fields if name not in reading.ignore]):
         layout = stating.lines(sample.header, (*reading.ignore, *more), sample.rows, headed=_is_headed(sample))
-        yield Candidate(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
+        yield Proposal(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
 
 
-def in_columns(sample: Sample, reading: Reading) -> Iterator[Candidate]:
+def in_columns(sample: Sample, reading: Reading) -> Iterator[Proposal]:
     """The layouts that read columns: the one that is stated, or all that fit. Raises if the stated one cannot."""
     header = sample.header
     if sample.container.lists:
@@ -78,7 +78,7 @@ def in_columns(sample: Sample, reading: Reading) -> Iterator[Candidate]:
         return
     columns = stating.kept_columns(header, reading.ignore)
     if reading.layout == "long":
-        yield Candidate(
+        yield Proposal(
             sample, stating.long(header, reading.basket, str(reading.item), reading.label), reading, {}, True
         )
         return
@@ -101,9 +101,9 @@ def in_columns(sample: Sample, reading: Reading) -> Iterator[Candidate]:
     if reading.layout == "onehot" or (whole and not reading.layout and not lists):
         yield from _one_hot(sample, reading, columns)
     if reading.layout == "table" or (whole and not reading.layout):
-        yield Candidate(sample, stating.table(header, columns, reading.ignore), reading, {"layout": "table"}, False)
+        yield Proposal(sample, stating.table(header, columns, reading.ignore), reading, {"layout": "table"}, False)
     if reading.layout == "baskets" and not header.text and not reading.item_sep:
-        yield Candidate(sample, stating.record(header, columns, sample.column), reading, {}, True)
+        yield Proposal(sample, stating.record(header, columns, sample.column), reading, {}, True)
     if not reading.layout or (reading.layout == "baskets" and header.text and not reading.sep):
         yield from _in_joined_cells(sample, reading, others)
     if not reading.layout:
@@ -115,14 +115,14 @@ class MinedAlready(InputError):
     """A table of itemsets, which no layout should be offered for."""
 
 
-def _in_plain_lists(sample: Sample, reading: Reading, lists: ListColumn) -> Iterator[Candidate]:
+def _in_plain_lists(sample: Sample, reading: Reading, lists: ListColumn) -> Iterator[Proposal]:
     """For a container whose rows are lists, and nothing else."""
     allowed = {"layout": (lists.name, "onehot"), "ignore": [reading.ignore] * (lists.name == "onehot")}
     for name, value in reading.given().items():
         if name in ("layout", "column", "item_sep", "header", "ignore") and value not in allowed.get(name, ()):
             raise InputError(f"{sample.header.origin} holds {lists.words}; drop {flag(name)}")
     if lists.name == "onehot":
-        yield Candidate(sample, lists, reading, {}, True)
+        yield Proposal(sample, lists, reading, {}, True)
     else:
         yield from _lists_or_marks(sample, reading, lists, {})
 
@@ -138,21 +138,19 @@ def _list_columns(sample: Sample, reading: Reading, columns: list[str]) -> list[
     return [name for name in texts if stating.are_lists([cell for cell in sample.column(name) if cell])]
 
 
-def _in_list_column(sample: Sample, reading: Reading, name: str) -> Iterator[Candidate]:
+def _in_list_column(sample: Sample, reading: Reading, name: str) -> Iterator[Proposal]:
     layout = stating.list_column(sample.header, name, reading.item_sep, sample.column)
     several = len(sample.header.schema.names) > 1 or sample.header.text
     yield from _lists_or_marks(sample, reading, layout, {"column": name} if several else {})
 
 
-def _lists_or_marks(
-    sample: Sample, reading: Reading, lists: ListColumn, options: dict[str, Any]
-) -> Iterator[Candidate]:
+def _lists_or_marks(sample: Sample, reading: Reading, lists: ListColumn, options: dict[str, Any]) -> Iterator[Proposal]:
     """The lists as baskets, and as one-hot rows if they may be those."""
     if reading.layout != "onehot":
-        yield Candidate(sample, lists, reading, options or {"layout": "baskets"}, True)
+        yield Proposal(sample, lists, reading, options or {"layout": "baskets"}, True)
     if reading.layout == "onehot" or (not reading.layout and are_one_hot_lists(sample, lists)):
         marks = ListOfMarks(lists.columns, "lists of one-hot marks, whose items are their places")
-        yield Candidate(sample, marks, reading, {"layout": "onehot", **options}, False)
+        yield Proposal(sample, marks, reading, {"layout": "onehot", **options}, False)
 
 
 def are_one_hot_lists(sample: Sample, lists: ListColumn) -> bool:
@@ -168,7 +166,7 @@ def are_one_hot_lists(sample: Sample, lists: ListColumn) -> bool:
     return len(lengths) == 1 and min(lengths) > 1 and all(map(is_binary, set(itertools.chain(*baskets))))
 
 
-def _in_joined_cells(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Candidate]:
+def _in_joined_cells(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Proposal]:
     """Each column whose cells are often items joined by a separator."""
     for name in (name for name in columns[:20] if is_text(sample.header.type_of(name))):
         cells = [cell for cell in sample.column(name) if cell]
@@ -177,24 +175,24 @@ def _in_joined_cells(sample: Sample, reading: Reading, columns: list[str]) -> It
             joined = [cell for cell in cells if separator in cell and not is_list_cell(cell)]
             if 3 * len(joined) > len(cells) and (separator != "," or not all(map(_is_decimal, joined))):
                 layout = stating.list_column(sample.header, name, separator, sample.column)
-                yield Candidate(sample, layout, reading, {"column": name, "item_sep": separator}, False)
+                yield Proposal(sample, layout, reading, {"column": name, "item_sep": separator}, False)
 
 
 def _is_decimal(cell: str) -> bool:
     return cell.count(",") == 1 and len(cell.partition(",")[2]) <= 2 and bool(is_number(cell))
 
 
-def _one_hot(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Candidate]:
+def _one_hot(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Proposal]:
     """All the columns as items, and the same without a few that are ids, totals or words."""
     whole = stating.one_hot(sample.header, columns)
     worded, plainest = _marks_by_column(sample, columns)
     odd = list(dict.fromkeys([*worded, *odd_columns(sample, columns)]))
     if reading.layout or not worded:
-        yield Candidate(sample, whole, reading, {"layout": "onehot"}, plain=plainest)
+        yield Proposal(sample, whole, reading, {"layout": "onehot"}, plain=plainest)
     rest = [name for name in columns if name not in odd]
     if 0 < len(odd) <= 3 and len(rest) >= (1 if reading.layout else max(2, len(odd))):
         options = _ignoring({"layout": "onehot"}, reading, odd)
-        yield Candidate(sample, stating.one_hot(sample.header, rest), reading, options, False)
+        yield Proposal(sample, stating.one_hot(sample.header, rest), reading, options, False)
 
 
 def _marks_by_column(sample: Sample, columns: Sequence[str]) -> tuple[list[str], bool]:
@@ -236,7 +234,7 @@ def _adds_up(sample: Sample, columns: list[str]) -> bool:
     return sums == last and last not in others and max(sums, default=0) > 1
 
 
-def _in_records(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Candidate]:
+def _in_records(sample: Sample, reading: Reading, columns: list[str]) -> Iterator[Proposal]:
     """Each typed row as a basket of its cells: whole, and without any columns that seem to be fields."""
     if not _not_boolean(sample, columns):
         return
@@ -245,10 +243,10 @@ def _in_records(sample: Sample, reading: Reading, columns: list[str]) -> Iterato
             layout = stating.record(sample.header, [name for name in columns if name not in more], sample.column)
         except InputError:  # its cells are of several types
             continue
-        yield Candidate(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
+        yield Proposal(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
 
 
-def _long(sample: Sample, reading: Reading, columns: list[str], lists: list[str]) -> Iterator[Candidate]:
+def _long(sample: Sample, reading: Reading, columns: list[str], lists: list[str]) -> Iterator[Proposal]:
     """The likeliest few keys, each with the likeliest few items."""
     header, columns = sample.header, _not_boolean(sample, columns[:_COLUMNS_SEARCHED])
     possible = [name for name in (*columns, *header.index) if names.is_id(name) or name not in (*lists, *header.index)]
@@ -259,9 +257,7 @@ def _long(sample: Sample, reading: Reading, columns: list[str], lists: list[str]
     for key in keys:
         others = [name for name in columns if name not in key and name not in lists]
         for item in sorted(others, key=lambda name: (not names.is_item(name), names.is_measure(name)))[:3]:
-            yield Candidate(
-                sample, stating.long(header, key, item, None), reading, {"basket": key, "item": item}, False
-            )
+            yield Proposal(sample, stating.long(header, key, item, None), reading, {"basket": key, "item": item}, False)
 
 
 def _with_and_without(fields: Sequence[str]) -> list[Sequence[str]]:
