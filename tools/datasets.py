@@ -168,9 +168,7 @@ DATASETS = {
     "chess-2m.parquet": Dataset(2 * MILLION, partial(resampled, "chess.dat", 0.03)),
     "shop-3m.parquet": Dataset(3 * MILLION, shop),
     "shop-3m-million.parquet": Dataset(3 * MILLION, partial(shop, items=2 * MILLION, aisles=10_000)),
-    "wide-5m.parquet": Dataset(
-        5 * MILLION, partial(quest.generate, length=30, pattern_length=30, items=50_000, patterns=2000)
-    ),
+    "wide-5m.parquet": Dataset(5 * MILLION, partial(quest.generate, length=30, pattern_length=30, items=100_000)),
     "t10-10m-text.parquet": Dataset(10 * MILLION, with_text_items),
     "t10-10m.dat": Dataset(10 * MILLION),
     "t10-10m-long.parquet": Dataset(10 * MILLION, write=write_long, options=("--basket", "basket", "--item", "item")),

@@ -44,18 +44,25 @@ def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
 
 
 @intrinsic
-def _compare_64_bytes(context: Any, data: Any, position: Any, low: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, lanes = ir.VectorType(ir.IntType(8), 64), ir.VectorType(ir.IntType(32), 64)
+def lanes_within(context: Any, data: Any, position: Any, low: Any, number: Any) -> Any:
+    """A bit for each unsigned value in the 64 bytes from `data[position]`: whether it is one of `number` from `low`.
 
-        def spread(byte: Any) -> Any:
-            first = builder.insert_element(vector(None), byte, ir.IntType(32)(0))
+    No bound is checked.
+    """
+    count = 512 // data.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = ir.VectorType(args[2].type, count), ir.VectorType(ir.IntType(32), count)
+
+        def spread(value: Any) -> Any:
+            first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
             return builder.shuffle_vector(first, first, lanes(None))
 
         above = builder.sub(builder.load(_address(context, builder, data, args[:2], vector), align=1), spread(args[2]))
-        return builder.bitcast(builder.icmp_unsigned("<", above, spread(args[3])), ir.IntType(64))
+        bits = builder.bitcast(builder.icmp_unsigned("<", above, spread(args[3])), ir.IntType(count))
+        return builder.zext(bits, ir.IntType(64)) if count < 64 else bits
 
-    return types.uint64(data, types.int64, types.uint8, types.uint8), generate
+    return types.uint64(data, types.int64, data.dtype, data.dtype), generate
 
 
 @intrinsic
@@ -105,6 +112,16 @@ def bit(position: int) -> np.uint64:
 
 
 @inline
+def list_bits(word: np.uint64, base: int, positions: np.ndarray, filled: np.uint64) -> np.uint64:
+    """How far `positions` is filled, once it also has the place of each of the word's bits, counted from `base`."""
+    while word:
+        positions[filled] = base + lowest_bit(word)
+        filled += ONE
+        word &= word - ONE
+    return filled
+
+
+@inline
 def load_word(data: np.ndarray, position: int) -> np.uint64:
     """The eight bytes of `data` from `position` as one little-endian word, with zeros past the end."""
     if position + 8 <= len(data):
@@ -119,7 +136,7 @@ def load_word(data: np.ndarray, position: int) -> np.uint64:
 def bytes_between(data: np.ndarray, position: int, low: int, high: int) -> np.uint64:
     """A bit for each of the 64 bytes from `position`: whether it exists, and is from `low` to `high`."""
     if position + 64 <= len(data):
-        return _compare_64_bytes(data, position, np.uint8(low), np.uint8(high - low + 1))
+        return lanes_within(data, position, np.uint8(low), np.uint8(high - low + 1))
     return _last_bytes_between(data, position, low, high)
 
 

@@ -10,6 +10,7 @@ from ..base.arrays import to_numpy
 from ..base.lists import Lists
 from ..runtime.budget import Budget
 from ..runtime.counter import keep_frequent
+from ..runtime.job import Job
 from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
@@ -22,6 +23,8 @@ from .planning import Goal, Kind
 from .ranking import Items
 from .scanning import Run
 from .trees.counting import TreeCounter
+
+_FEW_ITEMS = 4096  # whose triangle stays in the processor's cache
 
 
 class FrequentPairs(NamedTuple):
@@ -37,7 +40,7 @@ def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
         return FrequentPairs((), l1.floor, {})
     run, job, goal = run.above(l1.floor), run.job, run.plan.stored
     probes = run.step("probes", lambda: top.probe_trees(job, items, l1.probes))["probes"]
-    count = _in_a_triangle if triangle_fits(job.budget, len(items)) else _in_sweeps
+    count = _in_a_triangle if _triangle_is_better(job, l1) else _in_sweeps
     c2, l2 = count(run, l1, items, probes)
     floor = l1.floor
     if goal.top:
@@ -65,11 +68,23 @@ def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> It
             yield Lists.from_matrix(np.column_stack(split_pairs(some["value"]))), to_numpy(some["count"])
 
 
+def _triangle_is_better(job: Job, l1: FrequentItems) -> bool:
+    """Whether a triangle fits in each thread's memory, and is small or else writes less than a spool would."""
+    items, spooled = len(l1.items or ()), 2 * sum(length * baskets for length, baskets in l1.lengths.items())
+    writes_less = job.workers.count * _likely_size_of_c2(l1) < spooled
+    return triangle_fits(job.budget, items) and (items <= _FEW_ITEMS or writes_less)
+
+
+def _likely_size_of_c2(l1: FrequentItems) -> int:
+    """A guess at the bytes that one task's triangle writes. A large one is mostly empty."""
+    occurring = sum(length * length * baskets for length, baskets in l1.lengths.items()) // 2
+    return 4 * min(len(l1.items or ()) ** 2 // 2, occurring)
+
+
 def _in_a_triangle(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
     """The scan's outcome, and L2. Each task counts in a triangle of its own, and C2 is then merged by partition."""
-    job, occurring = run.job, sum(length * length * baskets for length, baskets in l1.lengths.items()) // 2
-    size = 4 * min(len(items) ** 2 // 2, occurring)  # a guess: a large triangle is mostly empty
-    partitions = partitions_for(size, job.budget.partition, 2 * job.workers.count)
+    job = run.job
+    partitions = partitions_for(_likely_size_of_c2(l1), job.budget.partition, 2 * job.workers.count)
     counter = partial(PairCounter, job.folder, job.budget, len(items), partitions)
     c2 = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, counter, probes)
     least = l1.floor.count_for(2)
@@ -84,7 +99,7 @@ def _in_sweeps(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tupl
     job, least = run.job, l1.floor.count_for(2)
     spooler = partial(BasketSpooler, job.folder, len(items))
     spooled = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, spooler, probes)
-    sweeps = plan_sweeps(job.folder, job.budget, spooled, items.counts, 2 * job.workers.count)
+    sweeps = plan_sweeps(job.folder, job.budget, spooled, 2 * job.workers.count)
     # A resumed run on another cluster may cut other sweeps, so they are one step together.
     tasks = [(job.folder, job.budget, spooled, sweep, least) for sweep in sweeps]
     l2 = run.step("L2", lambda: Outcome.sum([each for _, each in job.workers.run(sweep_pairs, tasks)]))

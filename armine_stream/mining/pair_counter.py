@@ -17,7 +17,7 @@ from ..runtime.budget import Budget, Share
 from ..runtime.counter import SpillingCounter
 from ..runtime.tables import Folder, Part
 
-_WRAP = 256
+WRAP = 256
 _MOST_BITMAPS = 512
 _PAIRS_PER_CALL = 1 << 25
 _STRIPE = 1 << 16
@@ -63,7 +63,7 @@ class PairCounter:
             done, place, found = _add_to_triangle(
                 baskets, order, done, place, self._wrapped, self._cells, self._row_starts
             )
-            self._counter.add(to_arrow(self._wrapped[:found].view(np.int64)), np.full(found, _WRAP))
+            self._counter.add(to_arrow(self._wrapped[:found].view(np.int64)), np.full(found, WRAP))
 
     def close(self) -> dict[str, list[Part]]:
         """The table `C2`."""
@@ -86,8 +86,13 @@ def filled_cells(
     filled = np.array([np.count_nonzero(cells[at : at + _STRIPE] >= least) for at in stripes], np.int64)
     for some in runs(filled + _STRIPE // 64, chunk):
         places = np.flatnonzero(cells[some.start * _STRIPE : some.stop * _STRIPE] >= least) + some.start * _STRIPE
-        rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(places, row_starts)))
-        yield (rows + first) << 32 | places - row_starts[rows], cells[places]
+        yield pairs_at(places, row_starts, first), cells[places]
+
+
+def pairs_at(places: np.ndarray, row_starts: np.ndarray, first: int) -> np.ndarray:
+    """The pair of each of these ascending cells, in the rows of classes from `first`."""
+    rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(places, row_starts)))
+    return (rows + first) << 32 | places - row_starts[rows]
 
 
 def _triangle(sides: np.ndarray) -> np.ndarray:

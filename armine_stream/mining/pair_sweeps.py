@@ -13,18 +13,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import batch_of, offsets_from, runs, to_arrow, to_numpy
-from ..base.bits import ONE, ZERO, signed
-from ..base.jit import inline, kernel
+from ..base.bits import ONE, ZERO, lanes_within, list_bits, popcount, signed
+from ..base.jit import kernel
 from ..base.lists import DROPPED, Lists
 from ..base.views import list_at, stretch
 from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget, Share
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
-from .pair_counter import filled_cells
+from .pair_counter import WRAP, filled_cells, pairs_at
 
 _PAIRS_PER_CALL = 1 << 26
-_LANES = 16  # a basket is sorted in whole groups of so many items, which the processor compares at once
+_BYTES_PER_CARRY = 4  # each takes 256 partners, and those of one cell are summed as they come
+_MOST_CELLS = (
+    12 << 20
+)  # in one sweep: more would save less in reading the spool than they lose in the processor's cache
+_LANES = 32  # the processor compares up to so many codes at once, so zeros fill each block up to a multiple
 
 
 class BasketSpooler:
@@ -39,9 +43,10 @@ class BasketSpooler:
 
     def add(self, baskets: Lists) -> None:
         """Spools the ranked baskets that hold a pair."""
-        spooled = np.empty(len(baskets.codes) + baskets.rows, self._code_type)
-        scratch = np.empty(int(baskets.lengths.max(initial=0)) + _LANES, np.int32)
-        self._writer.append(batch_of(code=spooled[: _spool_sorted(baskets, scratch, spooled, self._partners)]))
+        spooled = np.zeros(len(baskets.codes) + baskets.rows + _LANES, self._code_type)
+        scratch = np.empty(int(baskets.lengths.max(initial=0)) + _LANES, self._code_type)
+        filled = _spool_sorted(baskets, scratch, spooled, self._partners)
+        self._writer.append(batch_of(code=spooled[: -(-filled // _LANES) * _LANES]))
 
     def close(self) -> dict[str, list[Part]]:
         """The tables `baskets` and `partners`."""
@@ -54,41 +59,31 @@ class Sweep(NamedTuple):
 
     first: int
     stop: int
-    cell_type: str  # of their rows of the triangle; empty if they keep lists
+    in_rows: bool  # of the triangle; or else in lists
 
 
-def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, counts: np.ndarray, tasks: int) -> list[Sweep]:
+def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) -> list[Sweep]:
     """Sweeps that each fit in a thread's memory, and that give at least so many tasks about equal work."""
     partners, room = _summed(folder, spooled["partners"]), budget.of(Share.SWEEP)
-    counts = np.maximum.accumulate(counts[::-1])[::-1]  # leading items may be rarer than those after them
-    as_rows = np.arange(len(counts)) * np.select([counts < 1 << 8, counts < 1 << 16, counts < 1 << 32], [1, 2, 4], 8)
-    as_lists = partners * (2 if len(counts) < 1 << 16 else 4) + 16
+    cells = np.arange(len(partners))
+    as_rows = cells + np.minimum(partners // WRAP, 8 * cells) * _BYTES_PER_CARRY
+    as_lists = partners * (2 if len(partners) < 1 << 16 else 4) + 16
     least_rows = int(np.flatnonzero(as_lists > room).max(initial=-1)) + 1
     with_rows = least_rows + int(offsets_from(as_rows - as_lists, np.int64)[least_rows:].argmin())
-    work = partners * (room * tasks / max(1, partners.sum()))  # so that `room` is also one task's share of it
-    sweeps = []
-    for first, sizes in _stretches(counts, with_rows, as_rows, as_lists):
-        for some in runs(np.maximum(sizes, work[first : first + len(sizes)].astype(np.int64)), room):
-            start, stop = first + some.start, first + some.stop
-            cell_type = np.min_scalar_type(int(counts[start])).name if start < with_rows else ""
-            sweeps += [Sweep(start, stop, cell_type)] if partners[start:stop].any() else []
-    return sweeps
-
-
-def _stretches(
-    counts: np.ndarray, with_rows: int, as_rows: np.ndarray, as_lists: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    """The first class and each class's bytes, for each stretch of classes that are counted alike."""
-    narrower = [int(np.count_nonzero(counts[:with_rows] >= 1 << bits)) for bits in (32, 16, 8)]
-    for first, stop in zip([0, *narrower], [*narrower, with_rows], strict=True):
-        yield first, as_rows[first:stop]
-    yield with_rows, as_lists[with_rows:]
+    work = (partners * (room * tasks / max(1, partners.sum()))).astype(np.int64)  # `room` is one task's share of it
+    sweeps = [
+        Sweep(some.start, some.stop, True)
+        for some in runs(np.maximum(as_rows * max(1, room / _MOST_CELLS), work)[:with_rows].astype(np.int64), room)
+    ]
+    for some in runs(np.maximum(as_lists, work)[with_rows:], room):
+        sweeps.append(Sweep(with_rows + some.start, with_rows + some.stop, False))
+    return [sweep for sweep in sweeps if partners[sweep.first : sweep.stop].any()]
 
 
 def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, min_count: int) -> Outcome:
     """One sweep's part of L2, and its number of distinct pairs."""
     blocks = (to_numpy(batch["code"]) for batch in folder.read(spooled["baskets"]))
-    if sweep.cell_type:
+    if sweep.in_rows:
         found = _count_in_rows(blocks, sweep, min_count, budget.chunk)
     else:
         partners = _summed(folder, spooled["partners"], slice(sweep.first, sweep.stop))
@@ -114,15 +109,43 @@ def _count_in_rows(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     """Batches of frequent pairs with their counts, each with a part of the number of pairs that occur."""
     starts = offsets_from(np.arange(sweep.first, sweep.stop), np.int64)
-    cells = np.zeros(starts[-1], sweep.cell_type)
+    cells, carries = np.zeros(starts[-1], np.uint8), _Carries()
+    wrapped = np.empty(chunk + sweep.stop, np.uint32)
     for block in blocks:
         places, done = _places_in(block, sweep), 0
         while done < len(places):
             checkpoint()
-            done = _add_to_rows(block, places, done, sweep.first + 1, starts, cells)
-    yield np.zeros(0, np.int64), np.zeros(0, np.int64), int(np.count_nonzero(cells))
-    for pairs, counts in filled_cells(cells, starts, sweep.first, min_count, chunk):
-        yield pairs, counts, 0
+            done, found = _add_to_rows(block, places, done, sweep.first + 1, starts, cells, wrapped)
+            carries.add(wrapped[:found])
+    heavy, counts = carries.summed()
+    counts, cells[heavy] = WRAP * counts + cells[heavy], 0
+    frequent = counts >= min_count
+    yield pairs_at(heavy[frequent], starts, sweep.first), counts[frequent], len(heavy) + int(np.count_nonzero(cells))
+    for pairs, light in filled_cells(cells, starts, sweep.first, min_count, chunk) if min_count < WRAP else ():
+        yield pairs, light, 0
+
+
+class _Carries:
+    """How often each cell of one byte has wrapped round. Few ever do."""
+
+    def __init__(self) -> None:
+        self._cells, self._counts = np.zeros(0, np.uint32), np.zeros(0, np.int64)
+        self._waiting: list[np.ndarray] = []
+        self._size = 0
+
+    def add(self, cells: np.ndarray) -> None:
+        self._waiting.append(cells.copy())
+        self._size += len(cells)
+        if self._size > max(len(self._cells), 1 << 16):
+            self.summed()
+
+    def summed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that have wrapped, ascending, and how often."""
+        self._cells, places = np.unique(np.concatenate([self._cells, *self._waiting]), return_inverse=True)
+        counts = np.bincount(places[len(self._counts) :], minlength=len(self._cells))
+        counts[places[: len(self._counts)]] += self._counts
+        self._counts, self._waiting, self._size = counts, [], 0
+        return self._cells, self._counts
 
 
 def _count_in_lists(
@@ -148,54 +171,68 @@ def _count_in_lists(
 
 def _places_in(block: np.ndarray, sweep: Sweep) -> np.ndarray:
     """Where the sweep's classes occur in a block of the spool."""
-    return np.flatnonzero(block - block.dtype.type(sweep.first + 1) < block.dtype.type(sweep.stop - sweep.first))
+    places = np.empty(len(block), np.uint32)
+    return places[: _find_places(block, sweep.first + 1, sweep.stop - sweep.first, places)]
 
 
-@inline
-def _smaller(padded: np.ndarray, item: np.int32) -> np.int32:
-    """How many items of a basket, which is padded to whole groups, are smaller than one."""
-    smaller = np.int32(0)
-    for start in range(0, len(padded), _LANES):
-        group = stretch(padded, start, _LANES)
-        for lane in range(_LANES):
-            smaller = np.int32(smaller + np.int32(group[lane] < item))
-    return smaller
+@kernel
+def _find_places(block: np.ndarray, low: int, number: int, places: np.ndarray) -> int:
+    """How many places it listed, at which the block has one of `number` codes from `low`."""
+    found, lanes = ZERO, 64 // block.itemsize
+    for start in range(0, len(block), lanes):
+        found = list_bits(lanes_within(block, start, low, number), start, places, found)
+    return signed(found)
 
 
 @kernel
 def _spool_sorted(baskets: Lists, scratch: np.ndarray, spooled: np.ndarray, partners: np.ndarray) -> int:
     """How many codes it wrote. An item's place is the number of smaller ones, which takes no branch to find."""
-    filled = 0
+    filled, lanes = 0, 64 // scratch.itemsize
     for row in range(len(baskets.offsets) - 1):
         basket = list_at(baskets, row)
         if len(basket) > 1:
-            padded = stretch(scratch, 0, (len(basket) + _LANES - 1) // _LANES * _LANES)
-            for place in range(len(padded)):
-                padded[place] = basket[place] if place < len(basket) else DROPPED >> 1
+            for place in range(len(basket)):
+                scratch[place] = basket[place]
+            padding = stretch(scratch, len(basket), lanes)
+            for place in range(lanes):
+                padding[place] = DROPPED
             spooled[np.uint64(filled)] = 0
             for item in basket:
-                place = _smaller(padded, np.int32(item))
-                spooled[np.uint64(filled + 1 + place)] = item + 1
-                partners[item] += place
+                smaller = 0
+                for start in range(0, len(basket), lanes):
+                    smaller += popcount(lanes_within(scratch, start, 0, item))
+                spooled[np.uint64(filled + 1 + smaller)] = item + 1
+                partners[item] += smaller
             filled += len(basket) + 1
     return filled
 
 
 @kernel
 def _add_to_rows(
-    block: np.ndarray, places: np.ndarray, done: int, first: int, starts: np.ndarray, cells: np.ndarray
-) -> int:
-    """How many of the places are done when it pauses. Each adds its partners to its class's row."""
-    work = 0
-    while done < len(places) and work < _PAIRS_PER_CALL:
+    block: np.ndarray,
+    places: np.ndarray,
+    done: int,
+    first: int,
+    starts: np.ndarray,
+    cells: np.ndarray,
+    wrapped: np.ndarray,
+) -> tuple[int, int]:
+    """How many places are done when it pauses, and how many cells wrapped. A place adds its partners to a row."""
+    work = found = 0
+    room = len(wrapped) - first - len(starts)  # a place has fewer partners than its rank
+    while done < len(places) and work < _PAIRS_PER_CALL and found <= max(room, 0):
         place = np.uint64(places[np.uint64(done)])
         before = np.uint64(starts[np.uint64(block[place] - first)] - 1)  # its row's start, less the raising of ranks
         earlier = place - ONE
         while block[earlier]:
-            cells[before + np.uint64(block[earlier])] += 1
+            cell = before + np.uint64(block[earlier])
+            count = cells[cell] = np.uint8(cells[cell] + np.uint8(1))
+            if count == 0:
+                wrapped[np.uint64(found)] = cell
+                found += 1
             earlier -= ONE
         work, done = work + signed(place - earlier), done + 1
-    return done
+    return done, found
 
 
 @kernel

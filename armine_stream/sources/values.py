@@ -223,7 +223,7 @@ def _encode_integers(numbers: np.ndarray) -> tuple[np.ndarray, pa.Array]:
     if numbers.dtype != np.int32:
         numbers = numbers.astype(np.int64, copy=False)
     if len(numbers):
-        least, most, narrow = int(numbers.min()), int(numbers.max()), len(numbers) // 4
+        least, most, narrow = int(numbers.min()), int(numbers.max()), len(numbers) // 2
         base = 0 if least >= 0 and most < narrow else least
         if most - base < narrow:
             values = np.arange(most - base + 1, dtype=np.int64) + base

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import bytes_view
-from ...base.bits import ONE, ZERO, bytes_between, lowest_bit, popcount, signed
+from ...base.bits import ONE, ZERO, bytes_between, list_bits, lowest_bit, popcount, signed
 from ...base.jit import inline, kernel
 from ...base.vocabulary import Spans
 from ...options import WHITE_SPACE
@@ -107,15 +107,6 @@ def _find(data: np.ndarray, position: int, one: int, other: int) -> int:
     return len(data)
 
 
-@inline
-def _list_bits(word: np.uint64, base: int, positions: np.ndarray, filled: np.uint64) -> np.uint64:
-    while word:
-        positions[filled] = base + lowest_bit(word)
-        filled += ONE
-        word &= word - ONE
-    return filled
-
-
 @kernel
 def _split_words(cells: Cells) -> None:
     """Fills in the cells of text that white space separates."""
@@ -130,8 +121,8 @@ def _split_words(cells: Cells) -> None:
             row += ONE
             cells.offsets[row] = started + np.uint64(popcount(starts & (feeds ^ (feeds - ONE))))
             feeds &= feeds - ONE
-        started = _list_bits(starts, base, cells.spans.starts, started)
-        ended = _list_bits(before & ~ink, base, cells.spans.ends, ended)
+        started = list_bits(starts, base, cells.spans.starts, started)
+        ended = list_bits(before & ~ink, base, cells.spans.ends, ended)
 
 
 @inline
