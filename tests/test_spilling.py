@@ -61,7 +61,7 @@ def with_rare_names():
     ("baskets", "mincount", "strategy", "grown", "added"),
     [
         pytest.param(with_rare_names, 2, "auto", "C1", "overflow", id="distinct items"),
-        pytest.param(partial(sparse, 8000, 400, 5), 4, "auto", "C2", "overflow", id="pairs"),
+        pytest.param(partial(sparse, 8000, 400, 5), 4, "auto", None, "baskets", id="pairs"),
         pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 2, "candidates", "counts", None, id="candidates"),
         pytest.param(partial(sparse, 12_000, 100, 5), 4, "projection", "rows", "overflow", id="projections"),
         pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 40, "projection", None, "frames", id="a dense class"),
@@ -169,7 +169,7 @@ def test_the_longest_line(tmp_path):
 
 @pytest.mark.parametrize(
     ("baskets", "said"),
-    [([[item] for item in range(10_000)], "10,000 items are frequent"), ([list(range(500))], "different pairs")],
+    [([[item] for item in range(20_000)], "20,000 items are frequent"), ([list(range(500))], "different pairs")],
     ids=["items", "pairs"],
 )
 def test_more_frequent_items_or_pairs_than_the_cap_holds(baskets, said):

@@ -57,13 +57,13 @@ class Catalog:
                     new = np.flatnonzero(codes >= known)
                     firsts = new[np.unique(codes[new], return_index=True)[1]]
                     self._labels.append(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts)))
-            if bytes_for(self._seen.size, self._seen.nbytes // 3) > job.budget.most_item_bytes:
+            if self._needed(job) > job.budget.most_item_bytes:
                 raise ResourceError(
                     "the saved result has more distinct items than the cap has room for; raise --memory"
                 )
         self.items: Items | None = None
         if self._seen.size:
-            job.budget = job.budget.holding(items=bytes_for(self._seen.size, self._seen.nbytes // 3))
+            job.budget = job.budget.holding(items=self._needed(job))
             table = batch_of(value=self._seen.values(plain_type(compared)), count=counts)
             self.items = Items(job.scratch, rank(job.scratch, table), compared)
 
@@ -92,6 +92,10 @@ class Catalog:
             if self._as_text
             else source
         )
+
+    def _needed(self, job: Job) -> int:
+        """The memory for the items so far, which are also held in the order of first sight."""
+        return self._seen.nbytes + bytes_for(self._seen.size, self._seen.nbytes // 3, job.budget.threads)
 
     def _list_columns(self) -> Iterator[str]:
         for side in self.sides:

@@ -88,10 +88,11 @@ def frequent_items(
     distinct = kept.totals.get("distinct", 0)
     if not kept["items"]:
         return None, distinct
-    needed = bytes_for(rows_of(kept["items"]), size_of(kept["items"]))
+    number = rows_of(kept["items"])
+    needed = bytes_for(number, size_of(kept["items"]) - 8 * number, job.budget.threads)  # less their counts
     if needed > job.budget.most_item_bytes:
         raise ResourceError(
-            f"{rows_of(kept['items']):,} items are frequent at a count of {min_count:,}, more than the memory cap has"
+            f"{number:,} items are frequent at a count of {min_count:,}, more than the memory cap has"
             " room for; raise the threshold or --memory"
         )
     job.budget = job.budget.holding(items=needed)

@@ -1,6 +1,7 @@
 """The frequent items by rank, through which the later scans read each basket."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
 from ..sources.values import restore
 
-_BYTES_PER_ITEM = 160  # its hash slots, and its entries in the graph, the assignment and each thread's scratch arrays
+_BYTES_PER_ITEM = 64  # its hash slots, count and code, and its entries in the graph and the assignment
+_BYTES_PER_ITEM_AND_THREAD = 24  # in scratch arrays
 
 
 class Items:
@@ -29,8 +31,7 @@ class Items:
         self._vocabulary = Vocabulary(len(self.values))
         self._vocabulary.encode(keys_of(self.values))
         by_value = to_numpy(pc.sort_indices(restore(self.values, item_type)))
-        self.in_order = self.values.take(to_arrow(by_value))  # results name an item by its position here: its code
-        self.codes = np.empty(len(by_value), np.uint32)
+        self.codes = np.empty(len(by_value), np.uint32)  # by rank; results name an item by its code
         self.codes[by_value] = np.arange(len(by_value))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,6 +39,13 @@ class Items:
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @cached_property
+    def in_order(self) -> pa.Array:
+        """The values by code, which is in their own order."""
+        ranks = np.empty_like(self.codes)
+        ranks[self.codes] = np.arange(len(ranks), dtype=np.uint32)
+        return self.values.take(to_arrow(ranks))
 
     def ranks(self, values: pa.Array) -> np.ndarray:
         """The rank of each plain value, or `DROPPED`."""
@@ -55,9 +63,9 @@ class Items:
         return chunk.baskets.recoded(ranks)
 
 
-def bytes_for(items: int, value_bytes: int) -> int:
+def bytes_for(items: int, value_bytes: int, threads: int) -> int:
     """The memory that so many items take in a run, given the size of their values."""
-    return items * _BYTES_PER_ITEM + 3 * value_bytes
+    return items * (_BYTES_PER_ITEM + threads * _BYTES_PER_ITEM_AND_THREAD) + 2 * value_bytes
 
 
 def rank(

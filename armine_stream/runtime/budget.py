@@ -47,7 +47,8 @@ class Share(Enum):
     MERGER = "merged rows", "search", Fraction(1, 3)
     ARENA = "frames and covers", "search", Fraction(1, 3)
     LEVELS = "nodes", "search on disk", Fraction(1)
-    LABELS = "labels", "regrouping", Fraction(1, 3)
+    MATRIX = "a slice of a wide frame, or the bands of a wide file", "spooling", Fraction(1, 3)
+    LABELS = "labels", "spooling", Fraction(1, 3)
     LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
     SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
     GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
@@ -150,8 +151,9 @@ class Budget:
 
     @property
     def most_item_bytes(self) -> int:
-        """Bytes for the frequent items' values, hash table and per-class arrays."""
-        return max(self.shared, MIB)
+        """Bytes for the frequent items' values, hash table and per-class arrays: more where the tables can spare it."""
+        spare = self.threads * (self.table - _LEAST_TABLE) * 7 // 8 - self.footers
+        return max(self.shared + max(0, spare), MIB)
 
     @property
     def most_edges(self) -> int:

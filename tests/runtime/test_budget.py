@@ -12,10 +12,9 @@ from armine_stream.runtime.budget import MIB, Budget, Share
 @pytest.mark.parametrize("cap", [420, 512, 777, 2048])
 def test_the_shares_add_up_to_the_cap_whatever_is_held(cap, threads, sql):
     planned = Budget.plan(cap * MIB, threads, sql)
-    for footers, items in itertools.product(
-        (0, planned.most_footer_bytes), (0, planned.most_item_bytes // 2, planned.most_item_bytes)
-    ):
-        budget = planned.holding(footers=footers).holding(items=items)
+    for footers, halves in itertools.product((0, planned.most_footer_bytes), (0, 1, 2)):
+        opened = planned.holding(footers=footers)
+        budget = opened.holding(items=opened.most_item_bytes * halves // 2)
         whole, capped = sum(budget.breakdown().values()), planned.table == 1024 * MIB
         assert whole <= cap * MIB and (capped or whole > cap * MIB - 100)
         assert budget.table >= 4 * MIB and 12 * budget.most_edges <= budget.breakdown()["pair graph"]

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +20,10 @@ from ..text.totals import TOTALS
 from ..values import is_text
 from .batches import BatchContainer, Batches, first_rows, header_of, peeked
 from .container import Container, Request
+from .matrix import MANY_COLUMNS, Matrix
 from .sparse import open_sparse
+
+_FILLER = "\0"
 
 
 def open_object(data: Any, request: Request) -> Container:
@@ -27,6 +31,8 @@ def open_object(data: Any, request: Request) -> Container:
     name, chunk = describe(data), request.budget.chunk
     if hasattr(data, "tocsr"):
         return open_sparse(data, name, request)
+    if matrix := _as_matrix(data, name, request):
+        return matrix
     table = _as_table(data, name)
     if table is not None:
         header = header_of(name, table.schema, first_rows(table.schema, table.to_batches()), {})
@@ -49,6 +55,32 @@ def _after_recording(totals: Mapping[str, int], batches: Batches) -> Iterable[pa
     for name, amount in totals.items():
         record(name, amount)
     return batches()
+
+
+def _as_matrix(data: Any, name: str, request: Request) -> Matrix | None:
+    """The container for an array or a pandas frame with many columns of one type of number; None for other data."""
+    if getattr(data, "ndim", 0) != 2 or not (isinstance(data, np.ndarray) or _from_pandas(data)) or not len(data):
+        return None
+    kinds = [data.dtype] * data.shape[1] if isinstance(data, np.ndarray) else list(data.dtypes)
+    kinds = [kind.subtype if hasattr(kind, "fill_value") else kind for kind in kinds]  # of pandas' sparse columns
+    kind, width = next(iter(Counter(kinds).most_common(1)), (None, 0))
+    if width < MANY_COLUMNS or not (isinstance(kind, np.dtype) and kind.kind in "biuf" and kind.isnative):
+        return None
+    if isinstance(data, np.ndarray):
+        names = [str(place + 1) for place in range(width)]
+        no_columns = pa.table({"": pa.nulls(len(data))}).select([])
+        return Matrix(name, np.asarray(data).__getitem__, names, no_columns, names, request)
+    order, alike = [str(column) for column in data.columns], np.array([each == kind for each in kinds])
+    if len(set(order)) < len(order) or _ends_with_totals(data):
+        return None
+    names = list(itertools.compress(order, alike))
+    others = data.iloc[:, ~alike].assign(**{_FILLER: False})  # a batch of no columns would have no rows
+    rest = pa.Table.from_batches(_frame_batches(others, name, request.budget.chunk)).drop_columns(_FILLER)
+    index, many = (
+        [each for each in rest.schema.names if each not in set(order)],
+        data if alike.all() else data.iloc[:, alike],
+    )
+    return Matrix(name, lambda rows: many.iloc[rows].to_numpy(kind), names, rest, order + index, request)
 
 
 def _as_table(data: Any, name: str) -> pa.Table | None:

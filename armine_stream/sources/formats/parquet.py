@@ -11,17 +11,18 @@ import pyarrow.parquet as pq
 
 from ...base.arrays import concat, runs
 from ...errors import InputError, ResourceError
-from ...runtime.activity import record
-from ...runtime.budget import LONGEST_BASKET, MIB
+from ...runtime.activity import checkpoint, record
+from ...runtime.budget import LONGEST_BASKET, MIB, Share
 from ...runtime.workers import Split
 from ...storage.files import File
 from ...storage.urls import reading_errors
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
 from ..shaping.decoding import Decoder, too_long
-from ..shaping.layouts import ListColumn
+from ..shaping.layouts import Baskets, ListColumn, OneHot
 from ..values import is_list
 from .batches import BYTES_PER_ITEM, SAMPLE_ROWS, first_rows, header_of, list_lengths, sliced, weight_of
+from .columnwise import BAND_COLUMNS, joined_bands
 from .container import Container, Request
 
 _FOOTER_GROWTH = 10  # from its bytes on disk to those of its parsed form
@@ -107,6 +108,30 @@ class ParquetSplit:
             yield batch
 
 
+@dataclass(frozen=True)
+class _BandedSplit(ParquetSplit):
+    """A split of a wide one-hot table, whose `leaves` are its layout's columns. `room` is in bytes."""
+
+    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+        decoder = replace(self.decoder, layout=ListColumn(("items",), self.decoder.layout.words))
+        with reading_errors(self.file.name), self.file.open_whole() as handle:
+            reader = open_reader(handle, self.footer, BAND_COLUMNS)
+            bands = (
+                self._band(reader, slice(at, at + BAND_COLUMNS)) for at in range(0, len(self.leaves), BAND_COLUMNS)
+            )
+            for batch in joined_bands(bands, sum(group.rows for group in self.groups), self.room, self.chunk):
+                yield partial(decoder, Batch.of(self.file.name, {}, batch))
+        record("source_bytes_read", self.size)
+
+    def _band(self, reader: Any, columns: slice) -> Iterator[Baskets]:
+        """What some of the columns hold in all the split's rows."""
+        layout, numbers = OneHot(self.decoder.layout.columns[columns], ""), [group.number for group in self.groups]
+        rows = max(1, self.chunk * layout.cells_per_item // BAND_COLUMNS)
+        for batch in reader.iter_batches(rows, numbers, self.leaves[columns], use_threads=False):
+            checkpoint()
+            yield layout.baskets(Batch.of(self.file.name, {}, batch))
+
+
 class ParquetFile(Container):
     kind = "Parquet"
 
@@ -144,9 +169,13 @@ class ParquetFile(Container):
         values = np.array([group.values for group in groups], np.int64)
         each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
         kept, constants = self._footer if self._keeps_footer else None, self.header(None).constants
+        kind, room = ParquetSplit, request.budget.decoded
+        if isinstance(plan.layout, OneHot) and len(leaves) > 2 * BAND_COLUMNS and not decoder.query:
+            kind, room, chunk = _BandedSplit, request.budget.of(Share.MATRIX), request.budget.chunk
+            each = max(each, chunk * plan.layout.cells_per_item * len(leaves) // BAND_COLUMNS)  # a batch of each band
+            self.once = True  # its baskets are much quicker to read again than it is
         return [
-            ParquetSplit(self._file, kept, groups[run], leaves, constants, decoder, chunk, request.budget.decoded)
-            for run in runs(values, each)
+            kind(self._file, kept, groups[run], leaves, constants, decoder, chunk, room) for run in runs(values, each)
         ]
 
     def _leaves(self, names: Sequence[str]) -> list[int]:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -137,8 +138,13 @@ class OneHot(Wide):
 
     def baskets(self, rows: Rows) -> Baskets:
         present = self._in_text(rows) if isinstance(rows, Grid) else self._in_columns(rows)
-        items, values = encode(strings(self.columns))
+        items, values = self._items
         return Baskets(Lists(present.offsets, items.take(present.codes)), values, rows)
+
+    @cached_property
+    def _items(self) -> tuple[np.ndarray, pa.Array]:
+        """Each column's code, and the items that the codes stand for."""
+        return encode(strings(self.columns))
 
     def _in_text(self, rows: Grid) -> Lists:
         """Each row's columns that are present. Most cells spell absence in one way, so only the others are read."""

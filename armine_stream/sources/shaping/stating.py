@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ..rows import Header
-from ..values import common_type, is_list, is_text, item_type_of, stored_type
+from ..values import common_type, is_list, is_text, item_type_of
 from .layouts import Attributes, Lines, ListColumn, Long, OneHot, Record
 from .written import LIST_CELL
 
@@ -109,8 +109,12 @@ def _are_from_r(cells: list[str]) -> bool:
     return any(map(_PLAINLY_R.fullmatch, cells))
 
 
-def _item_types(header: Header, names: Iterable[str]) -> list[pa.DataType]:
-    return [item_type_of(stored_type(header.type_of(name)), f"column {name!r} of {header.origin}") for name in names]
+def _item_types(header: Header, names: Sequence[str]) -> list[pa.DataType]:
+    """The type of the items that each column would give. A wide table has few types, and each is judged once."""
+    kinds = {name: header.type_of(name) for name in names}
+    examples = {kind: name for name, kind in reversed(kinds.items())}
+    judged = {kind: item_type_of(kind, f"column {name!r} of {header.origin}") for kind, name in examples.items()}
+    return [judged[kinds[name]] for name in names]
 
 
 def _index_note(header: Header) -> str:

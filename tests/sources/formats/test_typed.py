@@ -97,6 +97,27 @@ def test_a_sparse_matrix_is_one_hot(read, form):
         read(matrix, layout="baskets")
 
 
+@pytest.mark.parametrize("table", [1 << 12, 1 << 24])
+@pytest.mark.parametrize("form", ["array", "bool", "float", "sparse", "parquet"])
+def test_wide_one_hot_tables(read, tmp_path, form, table):
+    cells = np.random.default_rng(0).random((90, 700)) < np.linspace(0.02, 0, 90)[:, None]
+    frame = pd.DataFrame(cells, columns=range(1, 701), index=pd.Index(range(100, 190), name="order"))
+    frame.assign(note="x").rename(columns=str).to_parquet(tmp_path / "parquet", row_group_size=40)
+    forms = {"bool": frame, "float": frame.astype(float).where(cells), "sparse": frame.astype("Sparse[bool]")}
+    given = forms[form].assign(note="x") if form in forms else cells if form == "array" else tmp_path / form
+    seen = read(
+        given, ignore=[] if form == "array" else "note", budget={"chunk": 500, "table": table}, keyed=True, scans=1
+    )
+    assert seen.baskets == [sorted(str(place + 1) for place in np.flatnonzero(row)) for row in cells]
+    assert seen.keys == list(range(90))
+
+
+def test_a_wide_frame_under_other_options(read):
+    frame = pd.DataFrame(np.arange(120).reshape(3, 40) % 7, index=pd.Index([5, 6, 6], name="order")).add_prefix("c")
+    assert read(frame, basket="order", item="c1", where="c0 < 5").unordered == [[1], [4]]
+    assert "c39=4" in read(frame, layout="table", where="c0 = 0").baskets[0]
+
+
 def test_a_sparse_matrix_is_never_made_dense(read):
     matrix = scipy.sparse.coo_array(([True, True], ([0, 99_999], [0, 10**9 - 1])), shape=(10**5, 10**9))
     assert list(filter(None, read(matrix).baskets)) == [["1"], [str(10**9)]]
