@@ -49,6 +49,7 @@ SELECTION = _section(
     Option("--generators", "Only itemsets with no subset of the same count."),
     Option("--contains ITEM...", "Only itemsets that hold this item."),
     Option("--top K", "Only the first K rows."),
+    Option("--unordered", "Let rows come in any order, which is faster for millions of them."),
     Option("--max-results N", f"Fail rather than return more rows. Default: {options.MAX_RESULTS:,}."),
 )
 MEASURE = _section("Rules", Option("--measure NAME...", f"Add a column: {', '.join(options.EXTRA_MEASURES)}."))

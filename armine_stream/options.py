@@ -182,11 +182,13 @@ class Selection(_Options):
     generators: bool = False
     contains: tuple[str, ...] = ()
     top: int | None = None
+    unordered: bool = False
     max_results: int = MAX_RESULTS
 
     def __post_init__(self) -> None:
         self._counts("minlen", "maxlen", "top", "max_results")
         self._repeatable("contains")
+        self.unordered = bool(self.unordered and not self.top)  # the first rows are found by sorting
         if self.maxlen is not None and self.maxlen < self.minlen:
             raise UsageError(f"--minlen {self.minlen} is above --maxlen {self.maxlen}; no itemset can meet both")
 

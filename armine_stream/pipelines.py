@@ -31,7 +31,7 @@ from .results.profile import Profile
 from .results.result import Result
 from .results.saved import Saved, open_saved
 from .runtime.job import Job, start
-from .runtime.sorting import records_in, sorted_batches
+from .runtime.sorting import result_batches
 from .sources.opening import open_source
 from .sources.shaping.decoding import exclusion
 from .sources.values import typed_in
@@ -51,7 +51,7 @@ def mine(inputs: Any, reading: Reading, threshold: Threshold, selection: Selecti
         plan = MiningPlan.for_itemsets(threshold, selection, resources.strategy, source.item_type)
         found = itemsets.selected(job, mine_itemsets(job, source, plan), source, plan, selection.contains)
         renderer = Renderer(found.values, found.labels, found.baskets)
-        blocks = sorted_batches(job, found.store, records_in, selection.top)
+        blocks = result_batches(job, found.store, plan.ordered, selection.top)
         about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection)
         result = Result.collect(
             job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
@@ -70,6 +70,7 @@ def rules(
 ) -> Result:
     """The selected rules of some baskets, or of saved itemsets."""
     saved = _saved(inputs, resources)
+    selection = replace(selection, unordered=False) if options.sort else selection
     if saved is None and not threshold:
         input_paths(inputs, resources.filesystem)  # a missing file is the likelier mistake
         raise UsageError("rules from baskets need a threshold: give --minsup 1% or --mincount 100")
@@ -94,7 +95,8 @@ def rules(
             assert saved
             found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
             about = _about(inputs, "", found.baskets, found.min_count, selection, options)
-            about = saved.about | {"min_count": found.min_count, "filters": saved.about["filters"] | about["filters"]}
+            inherited = {name: value for name, value in saved.about["filters"].items() if name != "unordered"}
+            about = saved.about | {"min_count": found.min_count, "filters": inherited | about["filters"]}
         about["filters"]["minconf"] = float(options.minconf)
         return _rules_of(job, found, plan, selection, spelled, about, _paths(resources, inputs))
 
@@ -138,6 +140,8 @@ def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, r
         counted = pa.schema([*old.schema, *((f"new_{name}", pa.int64()) for name in RULE_COUNTS)])
         about = _about(inputs, source.layout, baskets, old.about["min_count"], reading)
         about["old_baskets"] = old.about["baskets"]
+        if old.about["filters"].get("unordered"):  # the rows keep their order
+            about["filters"]["unordered"] = True
         schema, protected = render(_empty(counted)).schema, _paths(resources, inputs, saved)
         result = Result.collect(job, "recount", blocks, render, schema, about, protected)
         notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
@@ -155,6 +159,10 @@ def recommend(rules: Any, inputs: Any, wanted: Selection, reading: Reading, reso
     if bool(wanted.contains) == (inputs is not None):
         raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
     saved = _required(rules, resources, ("rules",))
+    if saved.about["filters"].get("unordered"):
+        raise InputError(
+            "recommend ranks by the order of the rules, and these have none; save them without --unordered"
+        )
     reading = _reading_for(saved, reading)
     with start(resources, reading.needs_sql) as job:
         given = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)

@@ -13,6 +13,7 @@ from armine_stream import api, options
 from armine_stream.cli.commands import commands
 from armine_stream.cli.flags import Flag
 from armine_stream.results.preview import facts
+from tests.support import random_baskets, rows
 
 BASKETS = [["a", "b"], ["a", "b", "c"], ["a"]]
 
@@ -101,3 +102,25 @@ def test_the_types_name_the_choices():
 def test_a_mistyped_keyword_suggests_the_right_one(typed, meant):
     with pytest.raises(TypeError, match=f"'{typed}'; did you mean '{meant}'"):
         arm.mine(BASKETS, **{typed: 1})
+
+
+@pytest.mark.parametrize("function", [arm.mine, arm.rules])
+def test_unordered_rows_are_the_same_rows(function):
+    baskets = random_baskets(0, 200, 9, 0.6)
+    ordered, unordered = (rows(function(baskets, mincount=5, unordered=asked)) for asked in (False, True))
+    assert unordered != ordered and sorted(unordered) == sorted(ordered)
+    assert rows(function(baskets, mincount=5, unordered=True, top=7)) == ordered[:7]
+
+
+def test_what_needs_an_order_never_takes_unordered_rows(tmp_path):
+    baskets = random_baskets(0, 200, 9, 0.6)
+    unordered = arm.rules(baskets, mincount=2, minconf=0.1, unordered=True)
+    with pytest.raises(arm.InputError, match="without --unordered"):
+        arm.recommend(unordered, with_items=[1])
+    with pytest.raises(arm.UsageError, match="drop --unordered"):
+        unordered.write(tmp_path / "rules.html")
+    expected = arm.recommend(arm.rules(baskets, mincount=5), with_items=[1]).to_arrow()
+    from_unordered = arm.rules(arm.mine(baskets, mincount=5, unordered=True))
+    sorted_anyway = arm.rules(baskets, mincount=5, unordered=True, sort="lift")
+    for rules in (from_unordered, sorted_anyway):
+        assert arm.recommend(rules, with_items=[1]).to_arrow() == expected

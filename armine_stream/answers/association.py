@@ -18,7 +18,7 @@ from ..mining.planning import Goal, Kind, MiningPlan
 from ..options import MAX_RESULTS, RuleOptions
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.sorting import Firsts, sorted_records, write_records
+from ..runtime.sorting import Firsts, records_in, result_batches, write_records
 from ..runtime.tables import Parts, rows_of
 from ..sources.values import matching_items
 from .condensing import condensed
@@ -43,7 +43,7 @@ class RuleFinder:
     plan: MiningPlan
 
     def find(self) -> Iterator[pa.RecordBatch]:
-        """The rules in their order, as codes and counts."""
+        """The rules in the order of the result, as codes and counts."""
         job, store, wanted = self.job, self.found.store, self.plan.wanted
         lookup, required = Lookup(job, store), self.found.required_codes(wanted)
         kinds = self.plan.left_to_judge(self.found.goal)
@@ -63,7 +63,8 @@ class RuleFinder:
         del lookup
         if min(rows_of(records), wanted.top or 1 << 62) > wanted.limit:
             raise TooManyResults(f"there are more than {wanted.limit:,} rules; {_REMEDY}")
-        return job.threads.map(self._order.rules, sorted_records(job, records, wanted.top))
+        batches = result_batches(job, records, self.plan.ordered, wanted.top)
+        return job.threads.map(self._order.rules, map(records_in, batches))
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""

@@ -100,6 +100,7 @@ class MiningPlan:
     wanted: Goal  # the result's itemsets, or those that a rule's two sides may make up
     kinds: frozenset[Kind]  # a wanted itemset is of all these
     stored: Goal  # what the store holds, if some class is projected
+    ordered: bool  # whether the result is sorted
     samples: bool = False  # whether scan 1 samples baskets, since the items' counts give `top` no floor
 
     @classmethod
@@ -119,7 +120,7 @@ class MiningPlan:
             remedy = _REMEDY_FOR_TOP if stored.top else _REMEDY_FOR_SUBSETS
             stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), remedy=remedy)
         samples = bool(stored.top and (stored.shape.minlen > 1 or stored.contains))
-        return cls(threshold, strategy, wanted, _kinds(selection), stored, samples)
+        return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples)
 
     @classmethod
     def for_rules(
@@ -137,7 +138,7 @@ class MiningPlan:
             # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
             kind = Kind.GENERATORS if options.prune and options.consequent else Kind.ALL
             stored = replace(_with_subsets(selection, kind, longest), consequents=options.consequent)
-        return cls(threshold, strategy, wanted, kinds, stored)
+        return cls(threshold, strategy, wanted, kinds, stored, not selection.unordered)
 
     @property
     def stored_by_trees(self) -> Goal:

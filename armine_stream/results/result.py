@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, Self, TypeVar
 
 import pyarrow as pa
 
+from ..errors import UsageError
 from ..runtime.activity import checkpoint, record
 from ..runtime.budget import MIB
 from ..runtime.job import Job
@@ -77,7 +78,7 @@ class _Spool:
 
 
 class Result:
-    """Itemsets, rules, recounts or recommendations, in their documented order.
+    """Itemsets, rules, recounts or recommendations, in their documented order unless they are `unordered`.
 
     The rows stay on disk until they are asked for, and can be read any number of times. pandas, Polars and DuckDB
     take a result as it is. `stats` describes the run, `about` the data and the options, and `schema` the columns.
@@ -178,6 +179,8 @@ class Result:
 
     def _write(self, out: BinaryIO, format: str) -> None:
         if format == "html":
+            if self.about["filters"].get("unordered") and len(self) > PAGE_ROWS:
+                raise UsageError(f"a page holds the first {PAGE_ROWS:,} rows, so they need an order; drop --unordered")
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
         elif format == "parquet":
             with contextlib.closing(self._pieces(storable)) as pieces:

@@ -1,15 +1,18 @@
-"""Rows as CSV, JSON Lines or FIMI text. Arrow does the work, and spells each distinct value only once."""
+"""Rows as CSV, JSON Lines or FIMI text. Each distinct value is spelled only once."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import bytes_of, offsets_of, string, strings
+from ..base.arrays import bytes_of, offsets_of, string, strings, to_arrow, to_numpy
+from ..base.lists import Lists
 from ..errors import ArmineError
-from .columns import decoded, map_items
+from .columns import decoded
+from .spelled import Spelled
 
 Spelling = Callable[[pa.Array], pa.Array]
 Parts = list[str | pa.Array]  # to be joined row by row; a `str` is the same in every row
@@ -37,7 +40,7 @@ class TextFormat(ABC):
     """One format's text for batches of rows. Threads may share it."""
 
     def __init__(self) -> None:
-        self._spelled: dict[str, tuple[pa.Array, pa.Array]] = {}
+        self._spelled: dict[str, tuple[pa.Array, Spelled]] = {}
 
     def header(self, schema: pa.Schema) -> bytes:
         return b""
@@ -51,26 +54,34 @@ class TextFormat(ABC):
     def _row(self, batch: pa.RecordBatch) -> Parts: ...
 
     def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> pa.Array:
-        if pa.types.is_dictionary(column.type):
-            dictionary, spelled = self._spelled.get(name, (None, None))
-            if dictionary is None or not _same_memory(dictionary, column.dictionary):
-                dictionary, spelled = self._spelled[name] = column.dictionary, spell(column.dictionary)
-            assert spelled is not None
-            text = spelled.take(column.indices)
-        elif column.type in (pa.int64(), pa.int32(), pa.float64(), pa.string()):
-            column = column.dictionary_encode()  # ordered rows repeat their counts and measures
-            text = spell(column.dictionary).take(column.indices)
-        else:
-            text = spell(column)
-        return _filled(text, null)
+        """The text of each value."""
+        spelled, codes = self._coded(name, column, spell, null)
+        return spelled.to_arrow().take(to_arrow(codes))
 
     def _items(self, name: str, lists: pa.Array, spell: Spelling, separator: str) -> pa.Array:
-        spelled = map_items(lists, lambda items: self._cells(name, items, spell, "null"))
-        return pc.binary_join(spelled, string(separator))
+        """The text of each list's items."""
+        offsets = offsets_of(lists)
+        spelled, codes = self._coded(name, lists.values[int(offsets[0]) : int(offsets[-1])], spell, "null")
+        return spelled.joined(Lists(offsets - offsets[0], codes), separator)
 
     def _array(self, name: str, lists: pa.Array, spell: Spelling, quote: str, null: str) -> Parts:
+        """The text of each list as a JSON array."""
         parts: Parts = [f"{quote}[", self._items(name, lists, spell, ","), f"]{quote}"]
-        return [_filled(_join(parts), null)] if lists.null_count else parts
+        return [pc.if_else(lists.is_valid(), _join(parts), string(null))] if lists.null_count else parts
+
+    def _coded(self, name: str, column: pa.Array, spell: Spelling, null: str) -> tuple[Spelled, np.ndarray]:
+        """Some texts, the last of which is `null`, and the code of each value's."""
+        if column.type in (pa.int64(), pa.int32(), pa.float64(), pa.string()):
+            column = column.dictionary_encode()  # ordered rows repeat their counts and measures
+        if not pa.types.is_dictionary(column.type):
+            return _spelled(column, spell, null), np.arange(len(column), dtype=np.uint32)
+        dictionary, spelled = self._spelled.get(name, (None, None))
+        if spelled is None or not _same_memory(dictionary, column.dictionary):
+            dictionary, spelled = self._spelled[name] = column.dictionary, _spelled(column.dictionary, spell, null)
+        codes = to_numpy(column.indices.cast(pa.int32())).view(np.uint32)
+        if column.indices.null_count:
+            codes = np.where(to_numpy(column.indices.is_valid()), codes, np.uint32(len(column.dictionary)))
+        return spelled, codes
 
 
 class JsonLines(TextFormat):
@@ -113,6 +124,11 @@ class Fimi(TextFormat):
                 " parquet"
             )
         return [items, " (", self._cells("count", batch["count"], as_text, ""), ")\n"]
+
+
+def _spelled(values: pa.Array, spell: Spelling, null: str) -> Spelled:
+    """The text of each value, and then that of null."""
+    return Spelled.of(pa.concat_arrays([_filled(spell(values), null), strings([null])]))
 
 
 def _blanks_marked(text: pa.Array) -> pa.Array:

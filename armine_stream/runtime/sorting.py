@@ -50,6 +50,14 @@ class Firsts:
         return records
 
 
+def result_batches(job: Job, parts: Parts, ordered: bool, top: int | None) -> Iterator[pa.RecordBatch]:
+    """A table of records in batches of about a chunk: as `sorted_batches` if `ordered`, or else as it was written."""
+    if ordered:
+        return sorted_batches(job, parts, records_in, top)
+    batches = rebatch(job.scratch.read(parts), job.budget.chunk)
+    return (batch[rows] for batch in batches for rows in runs(records_in(batch).lengths, job.budget.chunk))
+
+
 def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[Lists]:
     """A table's records, or the first `top` of them, in ascending order and in blocks of about a chunk."""
     return map(records_in, sorted_batches(job, parts, records_in, top))
