@@ -1,11 +1,12 @@
-"""The texts of a column's distinct values, from which a kernel writes whole lists."""
+"""Text as codes into the spellings of distinct values, from which one kernel writes lists and whole lines."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import bytes_of, offsets_of, text_array
+from ..base.arrays import bytes_of, offsets_of, strings, text_array, to_arrow
 from ..base.bits import copy_32_bytes, signed
 from ..base.jit import kernel
 from ..base.lists import Lists
@@ -30,28 +31,54 @@ class Spelled(NamedTuple):
         return text_array(self.offsets, self.data)
 
     def joined(self, lists: Lists, separator: str) -> pa.Array:
-        """The texts of each list's codes as one, with an ASCII character between them."""
+        """The texts of each list's codes as one, with an ASCII character or nothing between them."""
         offsets = np.zeros(lists.rows + 1, np.uint32)
-        _measure(self, lists, offsets)
+        _measure(self, lists, len(separator), offsets)
         data = np.empty(int(offsets[-1]) + _STEP, np.uint8)
-        _write(self, lists, ord(separator), offsets, data)
+        _write(self, lists, ord(separator or " "), len(separator), offsets, data)
         return text_array(offsets, data)
 
 
+class Cells(NamedTuple):
+    """A text for each row."""
+
+    texts: pa.Array
+    codes: np.ndarray  # each row's place in `texts`
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Cells":
+        """One of these texts for each row."""
+        return cls(texts, np.arange(len(texts), dtype=np.uint32))
+
+
+def lines_of(parts: Sequence[str | Cells], rows: int) -> pa.Array:
+    """Each row's parts as one text. A `str` is the same in every row."""
+    texts, codes, known = [], np.empty((len(parts), rows), np.uint32), 0
+    for part, own in zip(parts, codes, strict=True):
+        if isinstance(part, str):
+            part = Cells(strings([part]), np.zeros(1, np.uint32))
+        elif len(part.texts) > rows:  # most of a large catalogue is not needed here
+            part = Cells.of(part.texts.take(to_arrow(part.codes)))
+        own[:] = part.codes + np.uint32(known)
+        texts.append(part.texts)
+        known += len(part.texts)
+    return Spelled.of(pa.concat_arrays(texts)).joined(Lists.from_matrix(codes.T), "")
+
+
 @kernel
-def _measure(spelled: Spelled, lists: Lists, offsets: np.ndarray) -> None:
-    """Writes where each list's text ends."""
+def _measure(spelled: Spelled, lists: Lists, gap: int, offsets: np.ndarray) -> None:
+    """Writes where each list's text ends, with `gap` bytes between its items."""
     end = 0
     for row in range(len(offsets) - 1):
         codes = list_at(lists, row)
-        end += max(len(codes) - 1, 0)
+        end += gap * max(len(codes) - 1, 0)
         for code in codes:
             end += signed(spelled.offsets[code + np.uint32(1)]) - signed(spelled.offsets[code])
         offsets[row + 1] = end
 
 
 @kernel
-def _write(spelled: Spelled, lists: Lists, separator: int, offsets: np.ndarray, data: np.ndarray) -> None:
+def _write(spelled: Spelled, lists: Lists, separator: int, gap: int, offsets: np.ndarray, data: np.ndarray) -> None:
     """Writes each list's text. What is copied past an item's end, the next item overwrites."""
     for row in range(len(offsets) - 1):
         filled = signed(offsets[row])
@@ -62,4 +89,4 @@ def _write(spelled: Spelled, lists: Lists, separator: int, offsets: np.ndarray, 
             for done in range(_STEP, length, _STEP):
                 copy_32_bytes(spelled.data, start + done, data, filled + done)
             data[np.uint64(filled + length)] = separator
-            filled += length + 1
+            filled += length + gap

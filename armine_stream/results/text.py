@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import bytes_of, offsets_of, string, strings, to_arrow, to_numpy
+from ..base.arrays import bytes_of, offsets_of, string, strings, to_numpy
 from ..base.lists import Lists
 from ..errors import ArmineError
 from .columns import decoded
-from .spelled import Spelled
+from .spelled import Cells, Spelled, lines_of
 
 Spelling = Callable[[pa.Array], pa.Array]
-Parts = list[str | pa.Array]  # to be joined row by row; a `str` is the same in every row
+Parts = list[str | Cells]  # to be joined row by row; a `str` is the same in every row
 
 # Besides what JSON must escape: the other control codes, and what some readers take for a line break.
 _ESCAPED = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)]
@@ -46,17 +46,17 @@ class TextFormat(ABC):
         return b""
 
     def __call__(self, batch: pa.RecordBatch) -> memoryview:
-        lines = _join(self._row(batch))
+        lines = lines_of(self._row(batch), batch.num_rows)
         offsets = offsets_of(lines)
         return bytes_of(lines)[offsets[0] : offsets[-1]].data
 
     @abstractmethod
     def _row(self, batch: pa.RecordBatch) -> Parts: ...
 
-    def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> pa.Array:
+    def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> Cells:
         """The text of each value."""
         spelled, codes = self._coded(name, column, spell, null)
-        return spelled.to_arrow().take(to_arrow(codes))
+        return Cells(spelled.to_arrow(), codes)
 
     def _items(self, name: str, lists: pa.Array, spell: Spelling, separator: str) -> pa.Array:
         """The text of each list's items."""
@@ -66,8 +66,10 @@ class TextFormat(ABC):
 
     def _array(self, name: str, lists: pa.Array, spell: Spelling, quote: str, null: str) -> Parts:
         """The text of each list as a JSON array."""
-        parts: Parts = [f"{quote}[", self._items(name, lists, spell, ","), f"]{quote}"]
-        return [pc.if_else(lists.is_valid(), _join(parts), string(null))] if lists.null_count else parts
+        parts: Parts = [f"{quote}[", Cells.of(self._items(name, lists, spell, ",")), f"]{quote}"]
+        if not lists.null_count:
+            return parts
+        return [Cells.of(pc.if_else(lists.is_valid(), lines_of(parts, len(lists)), string(null)))]
 
     def _coded(self, name: str, column: pa.Array, spell: Spelling, null: str) -> tuple[Spelled, np.ndarray]:
         """Some texts, the last of which is `null`, and the code of each value's."""
@@ -123,7 +125,7 @@ class Fimi(TextFormat):
                 f"the fimi format separates items by white space, so it cannot hold {name[0]!r}; use csv, jsonl or"
                 " parquet"
             )
-        return [items, " (", self._cells("count", batch["count"], as_text, ""), ")\n"]
+        return [Cells.of(items), " (", self._cells("count", batch["count"], as_text, ""), ")\n"]
 
 
 def _spelled(values: pa.Array, spell: Spelling, null: str) -> Spelled:
@@ -138,7 +140,7 @@ def _blanks_marked(text: pa.Array) -> pa.Array:
 def _json(values: pa.Array) -> pa.Array:
     """Each value as JSON."""
     if pa.types.is_struct(values.type):
-        parts: Parts = []
+        parts: list[str | pa.Array] = []
         for field, column in zip(values.type, values.flatten(), strict=True):
             parts += [("," if parts else "{") + json.dumps(field.name) + ":", _filled(_json(decoded(column)), "null")]
         return pc.if_else(values.is_valid(), _join([*parts, "}"]), string("null"))
@@ -184,14 +186,9 @@ def _filled(text: pa.Array, null: str) -> pa.Array:
     return pc.coalesce(text, string(null)) if text.null_count else text
 
 
-def _join(parts: Parts) -> pa.Array:
-    merged: Parts = []
-    for part in parts:
-        if isinstance(part, str) and merged and isinstance(merged[-1], str):
-            merged[-1] += part
-        else:
-            merged.append(part)
-    return pc.binary_join_element_wise(*(string(part) if isinstance(part, str) else part for part in [*merged, ""]))
+def _join(parts: list[str | pa.Array]) -> pa.Array:
+    """Each value's parts as one text, which is null if any part is."""
+    return pc.binary_join_element_wise(*(string(part) if isinstance(part, str) else part for part in [*parts, ""]))
 
 
 def _same_memory(one: pa.Array, other: pa.Array) -> bool:
