@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tools.datasets import TEXT_PREFIX
+from tools.programs import written_itemsets
 
 
 class Digest(NamedTuple):
@@ -37,11 +38,10 @@ def hash_itemsets(itemsets: pa.ListArray) -> np.ndarray:
 
 
 def digest(path: Path, baskets: int) -> Digest:
-    """Digest a Parquet file of itemsets or rules, but for rows that hold in every basket, which pyfim omits."""
-    file = pq.ParquetFile(path)
-    sides = [name for name in ("items", "antecedent", "consequent") if name in file.schema_arrow.names]
+    """A digest of a file of itemsets or rules, but for rows that hold in every basket, which pyfim omits."""
     rows = checksum = 0
-    for batch in file.iter_batches(columns=[*sides, "count"]):
+    for batch in pq.ParquetFile(path).iter_batches() if path.suffix == ".parquet" else written_itemsets(path):
+        sides = [name for name in ("items", "antecedent", "consequent") if name in batch.schema.names]
         counts = batch["count"].to_numpy()
         hashes = mix(counts)
         for side in sides:

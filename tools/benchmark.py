@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -11,8 +13,9 @@ import click
 from tools import report
 from tools.datasets import CACHE, FOLDER, data_option
 from tools.peers import PACKAGES, PEERS
+from tools.programs import named_programs
 from tools.runner import Outcome, Runner
-from tools.suites import SUITES, US, Case
+from tools.suites import PROGRAMS, SUITES, US, Case
 
 
 def prepare_peers(python: Path) -> dict[str, str]:
@@ -44,6 +47,12 @@ def select(
     return cases
 
 
+def with_programs(case: Case, programs: Collection[str]) -> Case:
+    """The case with a rival for each program, where it asks for them."""
+    rivals = (job.by(*programs) if job.miner == PROGRAMS else (job,) for job in case.rivals)
+    return replace(case, rivals=tuple(chain.from_iterable(rivals)))
+
+
 def faults(outcome: Outcome) -> list[str]:
     """Say what makes a case's figures worthless. A missed goal, or a rival that ran out, is only a finding."""
     found = [
@@ -63,6 +72,7 @@ def faults(outcome: Outcome) -> list[str]:
 @click.option("--output", type=FOLDER, default=CACHE, help="Where benchmark.json and benchmark.png go.")
 @click.option("--only", multiple=True, help="Run the cases whose names hold this text, such as chess or 10m@1%.")
 @click.option("--peer", "peers", multiple=True, type=click.Choice(list(PEERS)), help="Leave out the other peers.")
+@click.option("--program", "templates", multiple=True, help="A rival's command, with {input}, {mincount} and {output}.")
 @click.option("--max-peers", type=click.IntRange(0), help="Run only so many of each case's usually fastest peers.")
 @click.option("--peers-only", is_flag=True, help="Leave out armine-stream.")
 @click.option("--repeat", type=click.IntRange(1), default=2, help="Take the best of so many of our runs.")
@@ -74,6 +84,7 @@ def main(
     output: Path,
     only: tuple[str, ...],
     peers: tuple[str, ...],
+    templates: tuple[str, ...],
     max_peers: int | None,
     peers_only: bool,
     repeat: int,
@@ -88,9 +99,9 @@ def main(
     if not plan:
         names = dict.fromkeys(case.name for suite in suites or SUITES for case in SUITES[suite])
         raise click.UsageError(f"Nothing is left to run. The cases are: {', '.join(names)}")
-    runner = Runner(data, peers_env / "bin" / "python", repeat, timeout)
+    runner = Runner(data, peers_env / "bin" / "python", repeat, timeout, named_programs(templates))
     needs_peers = any(
-        case.floor or any(job.miner != US for job in case.rivals) for cases in plan.values() for case in cases
+        case.floor or any(job.miner in PEERS for job in case.rivals) for cases in plan.values() for case in cases
     )
     versions = prepare_peers(runner.peers_python) if needs_peers else {}
     output.mkdir(parents=True, exist_ok=True)
@@ -100,7 +111,7 @@ def main(
     for suite, cases in plan.items():
         click.echo(report.heading(suite))
         for case in cases:
-            outcome = runner.run_case(case, peers_only)
+            outcome = runner.run_case(with_programs(case, runner.programs), peers_only)
             outcomes.setdefault(suite, []).append(outcome)
             problems += faults(outcome)
             click.echo(report.table_row(outcome))

@@ -167,6 +167,7 @@ DATASETS = {
     "retail-5m.parquet": Dataset(5 * MILLION, partial(resampled, "retail.dat", 0.1)),
     "chess-2m.parquet": Dataset(2 * MILLION, partial(resampled, "chess.dat", 0.03)),
     "shop-3m.parquet": Dataset(3 * MILLION, shop),
+    "shop-3m.dat": Dataset(3 * MILLION, shop),
     "shop-3m-million.parquet": Dataset(3 * MILLION, partial(shop, items=2 * MILLION, aisles=10_000)),
     "wide-5m.parquet": Dataset(5 * MILLION, partial(quest.generate, length=30, pattern_length=30, items=100_000)),
     "t10-10m-text.parquet": Dataset(10 * MILLION, with_text_items),
@@ -183,8 +184,14 @@ DATASETS = {
 }
 
 
+def baskets_in(name: str) -> int:
+    return DATASETS[name].baskets if name in DATASETS else len(public_file(name).read_bytes().splitlines())
+
+
 def ensure(name: str, folder: Path) -> Path:
-    """Return the named data set's file, making it first if the folder lacks it."""
+    """The named data set's file, which is made first if the folder lacks it. Any other name is a public file's."""
+    if name not in DATASETS:
+        return public_file(name)
     path = folder / name
     if not path.exists():
         click.echo(f"Making {path}", err=True)

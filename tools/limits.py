@@ -66,7 +66,7 @@ class Trials:
     faults: list[str] = field(default_factory=list)
 
     def source(self, name: str) -> Path:
-        path = datasets.ensure(name, self.data) if name in datasets.DATASETS else datasets.public_file(name)
+        path = datasets.ensure(name, self.data)
         read_into_page_cache(path)
         return path
 

@@ -56,7 +56,7 @@ def describe_ratio(outcome: Outcome) -> tuple[str, str]:
     def words(value: float | None) -> str:
         if value is None:
             return ""
-        return f"{1 / value:.2f}x the time" if goal and goal < 1 else f"{value:.1f}x as fast"
+        return f"{1 / value:.2f}x the time" if value < 1 or (goal and goal < 1) else f"{value:.1f}x as fast"
 
     verdict = "" if not (ratio and goal) else ": met" if ratio >= goal else ": **missed**"
     return words(ratio), words(goal) + verdict

@@ -14,9 +14,9 @@ from tools import datasets
 from tools.answers import Digest, digest
 from tools.measure import Measurement, measure
 from tools.peers import MIN_CONFIDENCE
+from tools.programs import command_of
 from tools.suites import US, Case, Job
 
-MEMORY = "512M"
 ARMINE = (sys.executable, "-m", "armine_stream")
 
 
@@ -89,10 +89,11 @@ def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
     if job.target == "rules":
         request = ["rules", source, "--minconf", str(MIN_CONFIDENCE)]
     else:
-        request = ["mine", source, "--mincount", str(job.min_count), *datasets.DATASETS[job.data].options]
+        request = ["mine", source, "--mincount", str(job.min_count), *job.options]
         request += [] if job.target == "all" else [f"--{job.target}"]
+        request += datasets.DATASETS[job.data].options if job.data in datasets.DATASETS else []
         request += [] if job.strategy == "auto" else ["--strategy", job.strategy]
-    return [*ARMINE, *request, "--memory", MEMORY, "-o", output, "--quiet"]
+    return [*ARMINE, *request, "--memory", job.memory, "--format", job.format, "-o", output, "--quiet"]
 
 
 @dataclass
@@ -103,6 +104,7 @@ class Runner:
     peers_python: Path
     repeat: int
     timeout: float
+    programs: dict[str, list[str]]
     finished: dict[Job, Run] = field(default_factory=dict)
 
     def run_case(self, case: Case, peers_only: bool) -> Outcome:
@@ -133,7 +135,7 @@ class Runner:
         # Every run has a new folder, so that none resumes from another's tables.
         with tempfile.TemporaryDirectory(dir=self.data) as name:
             folder = Path(name)
-            output, stats, stop_file = folder / "out.parquet", folder / "stats.json", folder / "stop.json"
+            output, stats, stop_file = folder / f"out.{job.format}", folder / "stats.json", folder / "stop.json"
             if job.target == "rules":
                 saved = folder / "itemsets.parquet"
                 mining = measure(our_command(replace(job, target="all"), source, saved), self.timeout)
@@ -144,6 +146,9 @@ class Runner:
             if job.miner == US:
                 with resources(job, folder) as options:
                     measurement = measure([*our_command(job, source, output), *options, "--stats", stats], timeout)
+            elif job.miner in self.programs:
+                output = output.with_suffix(".txt")
+                measurement = measure(command_of(self.programs[job.miner], source, job.min_count, output), timeout)
             else:
                 command = [self.peers_python, "-m", "tools.peers", job.miner, source, f"--target={job.target}"]
                 command += [f"--baskets={job.baskets}", f"--mincount={job.min_count}"]

@@ -4,16 +4,21 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from tools.datasets import DATASETS
+from tools.datasets import baskets_in
 
 US = "armine-stream"
+MEMORY = "512M"
+PROGRAMS = "programs"  # In a suite, this stands for each of those that --program gives.
 PYFIM_ECLAT, PYFIM_FPGROWTH = "pyfim-eclat", "pyfim-fpgrowth"
 RUSKET_ECLAT, RUSKET_FPGROWTH = "rusket-eclat", "rusket-fpgrowth"
 
 
 @dataclass(frozen=True)
 class Job:
-    """One process to time. `target` is all, closed, maximal or rules; the fields after it apply only to us."""
+    """One process to time.
+
+    `support` is a percentage or a count. `target` is all, closed, maximal or rules; the fields after it are only ours.
+    """
 
     data: str
     support: str
@@ -22,13 +27,18 @@ class Job:
     threads: int = 2
     strategy: str = "auto"
     cluster: bool = False
+    memory: str = MEMORY
+    format: str = "parquet"
+    options: tuple[str, ...] = ()
 
     @property
     def baskets(self) -> int:
-        return DATASETS[self.data].baskets
+        return baskets_in(self.data)
 
     @property
     def min_count(self) -> int:
+        if not self.support.endswith("%"):
+            return int(self.support)
         return math.ceil(Fraction(self.support.removesuffix("%")) / 100 * self.baskets)
 
     def by(self, *miners: str) -> tuple["Job", ...]:
@@ -48,12 +58,13 @@ class Case:
     @property
     def name(self) -> str:
         name = f"{self.ours.data.removesuffix('.parquet')}@{self.ours.support}"
-        return name if self.ours.target == "all" else f"{name}:{self.ours.target}"
+        return " ".join([name if self.ours.target == "all" else f"{name}:{self.ours.target}", *self.ours.options])
 
 
 T10, T40, RETAIL, CHESS = "t10-10m.parquet", "t40-1m.parquet", "retail-5m.parquet", "chess-2m.parquet"
 HUGE = Job("t10-100m.parquet", "1%")
 TYPICAL = Job(T10, "0.1%")
+WIDE = Job("wide-5m.parquet", "0.03%", options=("--maxlen", "2"), memory="384M")
 
 PEERS = (RUSKET_FPGROWTH, PYFIM_ECLAT, PYFIM_FPGROWTH, RUSKET_ECLAT)
 # Each job, its goal, and the peer that is usually fastest on it.
@@ -78,6 +89,19 @@ SUITES: dict[str, list[Case]] = {
     "goals": [
         *(against(job, *dict.fromkeys([first, *PEERS]), goal=goal, floor=True) for job, goal, first in GOALS),
         against(HUGE, "floor", goal=1 / 2),
+    ],
+    "catalogues": [
+        *(
+            Case(Job(data, count), Job("shop-3m.dat", count).by(PROGRAMS), goal=3)
+            for data in ("shop-3m.parquet", "shop-3m.dat")
+            for count in ("100", "30")
+        ),
+        Case(WIDE, (replace(WIDE, memory="8G"),), goal=1 / 2),
+        Case(Job("shop-3m-million.parquet", "6"), ()),
+    ],
+    "results": [
+        Case(Job("chess.dat", "1000", format="fimi", options=options), Job("chess.dat", "1000").by(PROGRAMS), goal)
+        for options, goal in ((("--unordered",), 1), ((), 1 / 3))
     ],
     "slow-peers": [
         against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),

@@ -17,7 +17,8 @@ from armine_stream.options import FORMATS, Resources, flag
 from tools import datasets, report
 from tools.layouts import OBJECTS, Sample
 from tools.measure import measure
-from tools.runner import ARMINE, MEMORY, read_into_page_cache, read_stats
+from tools.runner import ARMINE, read_into_page_cache, read_stats
+from tools.suites import MEMORY
 
 SMALL = 10_000
 LISTS = "lists.parquet"
