@@ -15,7 +15,7 @@ def test_a_command_is_filled_in():
     programs = named_programs(('bin/miner -s-{mincount} "-v (%a)" {input} {output}',))
     command = command_of(programs["miner"], Path("my data.dat"), 30, Path("out.txt"))
     assert command == ["bin/miner", "-s-30", "-v (%a)", "my data.dat", "out.txt"]
-    with pytest.raises(click.BadParameter, match="lacks {output}"):
+    with pytest.raises(click.BadParameter, match=r"lacks \{output\}"):
         named_programs(("miner {input} {mincount}",))
 
 
