@@ -213,7 +213,7 @@ def _patterns_for(options: RuleOptions, item_type: pa.DataType, fold_case: bool)
 
 def _pushed_down(options: RuleOptions) -> object:
     """The options of rules that can change what is mined."""
-    return options.consequent, options.prune, options.max_consequent == 1
+    return options.consequent, options.antecedent, options.prune, options.max_consequent == 1
 
 
 def _reading_for(saved: Saved, reading: Reading) -> Reading:

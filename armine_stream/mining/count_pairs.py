@@ -54,7 +54,7 @@ def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
 def longest_possible(run: Run, l1: FrequentItems) -> int:
     """A bound on the length of the itemsets that need counting, from the goal, the baskets and L1."""
     goal = run.plan.stored
-    if l1.items is None or (goal.consequents and not l1.items.leading):
+    if l1.items is None or (goal.anchors and not l1.items.leading):
         return 0
     return min(goal.shape.reach, max(l1.lengths), len(l1.items))
 

@@ -70,9 +70,9 @@ class Goal:
     top: int | None = None  # if given, only the first `top` are needed
     limit: int = 1 << 62
     remedy: str = ""  # for more than `limit` itemsets
-    # Patterns of the items that may be on a rule's right. If any are given, an itemset is only needed if it has such
-    # an item or is frequent with one, and those items are left out of the test for generators.
-    consequents: tuple[str, ...] = ()
+    # Patterns of the items that one side of every rule is made of. If any are given, an itemset is only needed if it
+    # has such an item or is frequent with one, and those items are left out of the test for generators.
+    anchors: tuple[str, ...] = ()
 
     def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
         """Which itemsets have an allowed length and hold every `required` item, numbered as theirs are."""
@@ -137,7 +137,7 @@ class MiningPlan:
         else:
             # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
             kind = Kind.GENERATORS if options.prune and options.consequent else Kind.ALL
-            stored = replace(_with_subsets(selection, kind, longest), consequents=options.consequent)
+            stored = replace(_with_subsets(selection, kind, longest), anchors=options.consequent or options.antecedent)
         return cls(threshold, strategy, wanted, kinds, stored, not selection.unordered)
 
     @property

@@ -52,11 +52,15 @@ def test_rules(baskets, mincount, options, selection, budget, from_saved):
     st.integers(1, 3),
     rule_options,
     st.lists(st.integers(0, 5), min_size=1, max_size=2),
-    st.booleans(),
+    st.sampled_from(["closed", "consequent", "antecedent"]),
     budgets,
 )
-def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, consequent, closed, budget):
-    options |= {"closed": True, "max_consequent": 1, "prune": False} if closed else {"consequent": consequent}
+def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, items, pushed, budget):
+    options |= {
+        "closed": {"closed": True, "max_consequent": 1, "prune": False},
+        "consequent": {"consequent": items},
+        "antecedent": {"antecedent": items, "consequent": []},
+    }[pushed]
     with within(budget):
         result = arm.rules(baskets, mincount=mincount, strategy="projection", **options)
     assert rows(result) == oracle.rules(baskets, mincount, **options)
@@ -64,12 +68,18 @@ def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, optio
 
 @pytest.mark.parametrize("table", [1 << 14, 1 << 24], ids=["streamed", "in memory"])
 @pytest.mark.parametrize("prune", [False, True])
-def test_consequents_in_dense_classes(table, prune):
+@pytest.mark.parametrize("side", ["antecedent", "consequent"])
+def test_a_side_is_pushed_into_dense_classes(table, prune, side):
     baskets = [[*basket, 20] if {3, 4} <= set(basket) else basket for basket in random_baskets(1, 6000, 10, 0.6)]
-    options = {"consequent": [20, 3], "minconf": 0.6, "prune": prune}
+    options = {side: [20, 3], "minconf": 0.6, "prune": prune}
     with within(Budget(2, table, 1 << 24, 1 << 12)):
         found = arm.rules(baskets, mincount=60, strategy="projection", **options)
     assert rows(found) == rows(arm.rules(arm.mine(baskets, mincount=60), **options))
+
+
+def test_an_antecedent_leaves_out_the_itemsets_that_it_never_meets():
+    baskets = [list(range(40))] * 2 + [[50, 51]] * 2
+    assert rows(arm.rules(baskets, mincount=2, antecedent=50), "antecedent", "consequent") == [([50], [51])]
 
 
 def test_few_rules_of_a_long_basket_never_list_its_subsets():

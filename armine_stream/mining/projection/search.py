@@ -44,7 +44,7 @@ class Classes(NamedTuple):
     counts: np.ndarray
     columns: Lists
     rows: ClassRows
-    leading: int  # the items below this rank are those of `Goal.consequents`
+    leading: int  # the items below this rank are those of `Goal.anchors`
 
 
 class Stack(NamedTuple):
