@@ -11,7 +11,7 @@ from ..base.jit import also_in_kernels
 from ..base.lists import Lists
 from ..errors import TooManyResults
 from ..options import MAX_RESULTS, RuleOptions, Selection, Threshold
-from ..sources.values import parse_items
+from ..sources.values import as_text, parse_items
 
 UNBOUNDED = 1 << 31
 # A longer itemset has too many subsets to store. So where those are needed, a subset fits a 64-bit mask.
@@ -70,8 +70,8 @@ class Goal:
     top: int | None = None  # if given, only the first `top` are needed
     limit: int = 1 << 62
     remedy: str = ""  # for more than `limit` itemsets
-    # Patterns of the items that one side of every rule is made of. If any are given, an itemset is only needed if it
-    # has such an item or is frequent with one, and those items are left out of the test for generators.
+    # Patterns of some items, one of which is in every rule. If any are given, an itemset is only needed if it has such
+    # an item or is frequent with one, and those items are left out of the test for generators.
     anchors: tuple[str, ...] = ()
 
     def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
@@ -137,7 +137,9 @@ class MiningPlan:
         else:
             # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
             kind = Kind.GENERATORS if options.prune and options.consequent else Kind.ALL
-            stored = replace(_with_subsets(selection, kind, longest), anchors=options.consequent or options.antecedent)
+            required = tuple(as_text(item, items)[0].as_py() for item in wanted.contains[:1] if item is not None)
+            anchors = options.consequent or required or options.antecedent
+            stored = replace(_with_subsets(selection, kind, longest), anchors=anchors)
         return cls(threshold, strategy, wanted, kinds, stored, not selection.unordered)
 
     @property

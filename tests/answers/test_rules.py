@@ -1,5 +1,6 @@
 """Rules, recounts and recommendations against brute force."""
 
+import datetime
 from fractions import Fraction
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_rules(baskets, mincount, options, selection, budget, from_saved):
     st.integers(1, 3),
     rule_options,
     st.lists(st.integers(0, 5), min_size=1, max_size=2),
-    st.sampled_from(["closed", "consequent", "antecedent"]),
+    st.sampled_from(["closed", "consequent", "antecedent", "contains"]),
     budgets,
 )
 def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, items, pushed, budget):
@@ -60,6 +61,7 @@ def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, optio
         "closed": {"closed": True, "max_consequent": 1, "prune": False},
         "consequent": {"consequent": items},
         "antecedent": {"antecedent": items, "consequent": []},
+        "contains": {"contains": items, "consequent": []},
     }[pushed]
     with within(budget):
         result = arm.rules(baskets, mincount=mincount, strategy="projection", **options)
@@ -77,9 +79,12 @@ def test_a_side_is_pushed_into_dense_classes(table, prune, side):
     assert rows(found) == rows(arm.rules(arm.mine(baskets, mincount=60), **options))
 
 
-def test_an_antecedent_leaves_out_the_itemsets_that_it_never_meets():
-    baskets = [list(range(40))] * 2 + [[50, 51]] * 2
-    assert rows(arm.rules(baskets, mincount=2, antecedent=50), "antecedent", "consequent") == [([50], [51])]
+@pytest.mark.parametrize("typed", [int, float, "{}%_*".format, lambda days: datetime.date.fromordinal(days + 730_000)])
+def test_an_item_leaves_out_the_itemsets_that_it_never_meets(typed):
+    one, other = typed(50), typed(51)
+    baskets = pa.array([[typed(item) for item in range(40)]] * 2 + [[one, other]] * 2)
+    assert rows(arm.rules(baskets, mincount=2, antecedent=one), "consequent") == [([other],)]
+    assert rows(arm.rules(baskets, mincount=2, contains=one), "consequent") == [([other],), ([one],)]
 
 
 def test_few_rules_of_a_long_basket_never_list_its_subsets():
@@ -94,7 +99,7 @@ def test_recount(old, new, budget, as_text):
     itemsets, rules = arm.mine(old, mincount=2), arm.rules(old, mincount=2)
     data = [list(map(str, basket)) for basket in new] if as_text else new
     with within(budget):
-        again, rules_again = arm.recount(itemsets, data), arm.recount(rules, data)
+        again, rules_again = (arm.recount(saved, data, layout="baskets") for saved in (itemsets, rules))
     assert rows(again, "items", "old_count", "count") == [(i, n, oracle.count(new, i)) for i, n in rows(itemsets)]
     assert rows(rules_again) == [
         (left, right, *(oracle.count(new, side) for side in (left + right, left, right)))
@@ -109,7 +114,7 @@ def test_recount(old, new, budget, as_text):
 def test_recommend(old, new, top, budget):
     rules = arm.rules(old, mincount=1, minconf=0.4)
     with within(budget):
-        result = arm.recommend(rules, new, top=top)
+        result = arm.recommend(rules, new, top=top, layout="baskets")
     assert rows(result, "basket", "rank", "item", "antecedent", "consequent") == [
         (number, rank, *offer)
         for number, basket in enumerate(new, 1)
