@@ -12,7 +12,7 @@ from .answers import itemsets
 from .answers.catalog import respelled, saved_item_type
 from .answers.itemsets import Itemsets
 from .answers.rendering import RULE_COUNTS, Renderer, compared
-from .base.arrays import to_numpy
+from .base.arrays import empty_batch, to_numpy
 from .errors import InputError, UsageError
 from .mining.armine import mine_itemsets
 from .mining.planning import MiningPlan
@@ -142,7 +142,7 @@ def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, r
         about["old_baskets"] = old.about["baskets"]
         if old.about["filters"].get("unordered"):  # the rows keep their order
             about["filters"]["unordered"] = True
-        schema, protected = render(_empty(counted)).schema, _paths(resources, inputs, saved)
+        schema, protected = render(empty_batch(counted)).schema, _paths(resources, inputs, saved)
         result = Result.collect(job, "recount", blocks, render, schema, about, protected)
         notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
         if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
@@ -253,10 +253,6 @@ def _about(inputs: Any, layout: str, baskets: int, min_count: int, *groups: Any)
         for name, v in filters.items()
     }
     return {"input": describe(inputs), "layout": layout, "baskets": baskets, "min_count": min_count, "filters": filters}
-
-
-def _empty(schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> Result:

@@ -6,7 +6,6 @@ antecedent to the consequent cannot raise the confidence, so only confident rule
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -68,10 +67,8 @@ class RuleFinder:
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""
-        left, right = (
-            _matching(self.found.names, self.options.antecedent),
-            _matching(self.found.names, self.options.consequent),
-        )
+        sides = self.options.antecedent, self.options.consequent
+        left, right = (matching_items(self.found.names, patterns) if patterns else None for patterns in sides)
         for itemsets, counts in itemsets_in(self.job, store):
             rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))
             itemsets, counts = itemsets.take(rows), counts[rows]
@@ -139,7 +136,7 @@ class RuleFinder:
 
     def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
         """The sort records of the rules that reach --minlift, given their consequents' counts."""
-        right = self._item_counts.take(taken_side(rules).codes) if self._only_closed else right
+        right = self.found.item_counts.take(taken_side(rules).codes) if self._only_closed else right
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
             counts = [to_numpy(rules["count"]), np.full(len(right), self.found.baskets)]
@@ -151,10 +148,6 @@ class RuleFinder:
     def _only_closed(self) -> bool:
         """Whether the store lacks the other itemsets, as it may if each consequent is one item."""
         return self.found.goal.shape.kind == Kind.CLOSED
-
-    @cached_property
-    def _item_counts(self) -> np.ndarray:
-        return self.found.item_counts
 
     @property
     def _order(self) -> RuleOrder:
@@ -168,10 +161,3 @@ def _where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:
 def _require_subsets(subset_counts: np.ndarray, counts: np.ndarray) -> None:
     if (subset_counts < counts).any():
         raise InputError("the saved itemsets lack the counts of some subsets; mine again, and save the result unedited")
-
-
-def _matching(names: pa.Array, patterns: tuple[str, ...]) -> np.ndarray | None:
-    """For each item, whether it matches one of the patterns; None if there are none."""
-    if not patterns:
-        return None
-    return np.any([matching_items(names, pattern) for pattern in patterns], axis=0)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class Itemsets:
     def _plain(self) -> pa.Array:
         return self.items.in_order if self.items else pa.nulls(0, plain_type(self.item_type))
 
-    @property
+    @cached_property
     def item_counts(self) -> np.ndarray:
         """The items' counts by code."""
         return self.items.counts[np.argsort(self.items.codes)] if self.items else np.zeros(0, np.int64)
@@ -96,7 +97,7 @@ class Itemsets:
 
     def unmatched_patterns(self, flag: str, patterns: Sequence[str]) -> list[str]:
         """A note for each pattern that matches no frequent item."""
-        missing = (each for each in patterns if self.items and not matching_items(self.names, each).any())
+        missing = (each for each in patterns if self.items and not matching_items(self.names, [each]).any())
         return [self._no_match(flag, each) for each in missing]
 
     def _no_match(self, flag: str, text: str) -> str:

@@ -139,9 +139,8 @@ class Recommender:
     def _segments(self) -> Iterator[_Segment]:
         """The saved rules, as many at a time as fit in memory."""
         first = 0
-        for rules in rebatch(
-            self._saved.batches(), self._job.budget.of(Share.OFFERS) // 2
-        ):  # and as much for their trie
+        room = self._job.budget.of(Share.OFFERS) // 2  # and as much for their trie
+        for rules in rebatch(self._saved.batches(), room):
             segment = _Segment(rules, self.catalog, first)
             first += len(segment.offers.items)
             yield segment

@@ -98,6 +98,11 @@ def batch_of(**columns: np.ndarray | pa.Array) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, list(columns))
 
 
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    """A batch of no rows."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+
+
 def pack(**arrays: np.ndarray | pa.Array) -> pa.RecordBatch:
     """Arrays of unequal lengths as one row of lists."""
     columns = {name: to_arrow(array) if isinstance(array, np.ndarray) else array for name, array in arrays.items()}

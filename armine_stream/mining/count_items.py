@@ -99,8 +99,8 @@ def frequent_items(
 
     def ranked() -> Outcome:
         frequent = job.folder.load(kept["items"])
-        matches = [matching_items(as_text(frequent["value"], item_type), pattern) for pattern in goal.anchors]
-        return rank(job.folder, frequent, goal.contains, np.sum(matches, axis=0) > 0 if matches else None)
+        leading = matching_items(as_text(frequent["value"], item_type), goal.anchors) if goal.anchors else None
+        return rank(job.folder, frequent, goal.contains, leading)
 
     return Items(job.folder, job.workdir.step(f"L1 at {min_count}", ranked), item_type), distinct
 

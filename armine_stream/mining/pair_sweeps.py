@@ -1,4 +1,4 @@
-"""C2 where its triangle outgrows memory: scan 2 spools the ranked baskets, and sweeps over them count the pairs.
+"""C2 for many items: scan 2 spools the ranked baskets, and sweeps over them count the pairs.
 
 Each sweep serves a range of classes, and finishes their part of L2, so C2 is never stored. A common class gets its
 whole row of the triangle. A rare one keeps a list of its partners instead, which is shorter, and counts them last.
@@ -25,9 +25,8 @@ from .pair_counter import WRAP, filled_cells, pairs_at
 
 _PAIRS_PER_CALL = 1 << 26
 _BYTES_PER_CARRY = 4  # each takes 256 partners, and those of one cell are summed as they come
-_MOST_CELLS = (
-    12 << 20
-)  # in one sweep: more would save less in reading the spool than they lose in the processor's cache
+# More cells in one sweep would save less in reading the spool than they lose in the processor's cache.
+_MOST_CELLS = 12 << 20
 _LANES = 32  # the processor compares up to so many codes at once, so zeros fill each block up to a multiple
 
 

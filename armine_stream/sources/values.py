@@ -155,10 +155,10 @@ def as_text(values: pa.Array, item_type: pa.DataType) -> pa.Array:
     return values.view(pa.string())
 
 
-def matching_items(names: pa.Array, pattern: str) -> np.ndarray:
-    """Which items match a pattern, in which * is any text."""
+def matching_items(names: pa.Array, patterns: Sequence[str]) -> np.ndarray:
+    """Which items match any of one or more patterns, in which * is any text."""
     escapes = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
-    return to_numpy(pc.match_like(names, pattern.strip().translate(escapes)))
+    return np.any([to_numpy(pc.match_like(names, each.strip().translate(escapes))) for each in patterns], axis=0)
 
 
 def typed_in(texts: Sequence[str], item_type: pa.DataType, fold_case: bool) -> tuple[str, ...]:

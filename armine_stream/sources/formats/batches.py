@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import concat, runs, to_numpy, true_at
+from ...base.arrays import concat, empty_batch, runs, to_numpy, true_at
 from ...runtime.workers import Split
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
@@ -78,9 +78,7 @@ def header_of(
 
 def first_rows(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
     """The sample at the start of some batches."""
-    first = _enough(iter(batches)) or [
-        pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names)
-    ]
+    first = _enough(iter(batches)) or [empty_batch(schema)]
     return concat([_without_views(batch.slice(0, SAMPLE_ROWS)) for batch in first]).slice(0, SAMPLE_ROWS)
 
 

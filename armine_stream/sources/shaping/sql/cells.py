@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ....base.arrays import batch_of, string, to_arrow, to_numpy, true_at
 from ...values import matching
+from ..written import NUMBER
 from .engine import UTC, evaluate, quoted
 
 TEXT, TRUTH, DOUBLE = pa.string(), pa.bool_(), pa.float64()
@@ -18,7 +19,6 @@ DATE, TIMESTAMP, INSTANT, TIME = pa.date32(), pa.timestamp("us"), pa.timestamp("
 ISO_DATE = r"\d{4}-\d\d?-\d\d?([ T].*)?"
 WITH_OFFSET = r"(.*:\d\d(?:\.\d*)?) ?(Z|[+-]\d\d(?::?\d\d)?| [A-Za-z][\w/]+)"
 _ANY_DATE = r"\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}([ T].*)?"
-_ANY_NUMBER = r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?"
 _MOST_DIGITS = 38
 _LEAST_DIGITS = 19  # with fewer, DuckDB would multiply in 64 bits and overflow
 
@@ -46,7 +46,7 @@ class Notation:
 
         if mostly(_ANY_DATE) or (self.date_format and 2 * self._times(values).null_count < len(values)):
             return self.date_type(values)
-        if mostly(_ANY_NUMBER):
+        if mostly(NUMBER):
             return self.number_type(values)
         return TIME if mostly(r"\d\d?:\d\d(:[\d.]+)?") else TRUTH if mostly("true|false") else TEXT
 
