@@ -1,4 +1,4 @@
-"""The public functions: their signatures, and the checking of their options. `pipelines.py` does the work.
+"""The public functions: their signatures. `pipelines.py` checks their options and does the work.
 
 Each signature is written out, so that editors and `help` show it. A test keeps it like the command's flags, and the
 docstrings get their lists of options from `described.py`.
@@ -10,6 +10,7 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, ParamSpec, TypeVar
@@ -18,7 +19,7 @@ from pyarrow.fs import FileSystem
 
 from . import pipelines
 from .described import IN_PYTHON, OPTIONS_OF
-from .options import MAX_RESULTS, Reading, Resources, RuleOptions, Selection, Threshold
+from .options import MAX_RESULTS, RECOMMENDATIONS
 from .results.profile import Profile
 from .results.result import Result
 
@@ -62,6 +63,12 @@ def _public(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters,
     listed = "\n".join(re.sub(r"--([a-z]+)", r"`\1`", entry) for entry in entries)
     checked.__doc__ = f"{(function.__doc__ or '').rstrip()}\n\n    Args:\n{textwrap.indent(listed, ' ' * 8)}\n"
     return checked
+
+
+def _kept(pipeline: AbstractContextManager[Result]) -> Result:
+    """The pipeline's result, which outlasts its job."""
+    with pipeline as result:
+        return result._kept()
 
 
 @_public
@@ -114,8 +121,7 @@ def mine(
     >>> mine([["tea", "milk"], ["tea"]], minsup="100%").to_arrow()["items"].to_pylist()
     [['tea']]
     """
-    given = locals()
-    return pipelines.mine(inputs, Reading.of(given), Threshold.of(given), Selection.of(given), Resources.of(given))
+    return _kept(pipelines.mine(inputs, locals()))
 
 
 @_public
@@ -176,9 +182,7 @@ def rules(
     >>> rules([["tea", "milk"], ["tea"]], mincount=1, minconf=1).to_arrow()["consequent"].to_pylist()
     [['tea']]
     """
-    given = locals()
-    wanted = Threshold.of(given), Selection.of(given), RuleOptions.of(given)
-    return pipelines.rules(inputs, Reading.of(given), *wanted, Resources.of(given))
+    return _kept(pipelines.rules(inputs, locals()))
 
 
 @_public
@@ -216,8 +220,7 @@ def recount(
     progress: bool = False,
 ) -> Result:
     """Saved itemsets or rules, in their order, counted on `inputs` in one scan, with the old figures beside the new."""
-    given = locals()
-    return pipelines.recount(saved, inputs, RuleOptions.of(given).measure, Reading.of(given), Resources.of(given))
+    return _kept(pipelines.recount(saved, inputs, locals()))
 
 
 @_public
@@ -226,7 +229,7 @@ def recommend(
     inputs: Any = None,
     *,
     with_items: Items = None,
-    top: int = 5,
+    top: int = RECOMMENDATIONS,
     layout: Layout | None = None,
     column: Name | None = None,
     item_sep: str | None = None,
@@ -259,9 +262,7 @@ def recommend(
 
     The best items are those of the first rules, in their saved order, whose antecedent the basket holds.
     """
-    given = locals()
-    wanted = Selection.of({"top": 5 if top is None else top, "contains": with_items})
-    return pipelines.recommend(rules, inputs, wanted, Reading.of(given), Resources.of(given))
+    return _kept(pipelines.recommend(rules, inputs, locals()))
 
 
 @_public
@@ -297,5 +298,5 @@ def inspect(
     progress: bool = False,
 ) -> Profile:
     """What is in `inputs`, and which threshold to try, from one scan."""
-    given = locals()
-    return pipelines.inspect(inputs, Reading.of(given), Resources.of(given))
+    with pipelines.inspect(inputs, locals()) as profile:
+        return profile

@@ -66,7 +66,7 @@ RULES = MEASURE + _section(
 RECOMMENDING = _section(
     "Recommending",
     Option("--with ITEM...", "An item of one basket, given in place of INPUT.", "with_items"),
-    Option("--top K", "Most items for each basket. Default: 5."),
+    Option("--top K", f"Most items for each basket. Default: {options.RECOMMENDATIONS}."),
 )
 READING = _section(
     "Reading",

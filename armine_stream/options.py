@@ -21,6 +21,7 @@ EXTRA_MEASURES = (
     *("odds_ratio", "phi", "kappa", "chi_squared", "p_value"),
 )
 MAX_RESULTS = 100_000_000
+RECOMMENDATIONS = 5  # for each basket
 WHITE_SPACE = " "
 _DERIVATION = re.compile(r'\s*(?:"(?P<quoted>[^"]+)"|(?P<bare>[^="\s][^=]*?))\s*=(?P<expression>.*\S.*)', re.DOTALL)
 

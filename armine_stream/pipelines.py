@@ -1,7 +1,12 @@
-"""What each public function does with its checked options: open the input, run one job and collect the result."""
+"""What each public function does with its checked options: open the input, run one job and give the result.
+
+Each is a context, in which the result's rows may still be in the job's folder. The command writes them from there, and
+the library moves them out. `given` holds the options by name.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,10 +20,12 @@ from .answers.rendering import RULE_COUNTS, Renderer, compared
 from .base.arrays import empty_batch, to_numpy
 from .errors import InputError, UsageError
 from .mining.armine import mine_itemsets
+from .mining.families import FamilyOrder
 from .mining.planning import MiningPlan
 from .options import (
     DEFAULT_MEASURES,
     EXTRA_MEASURES,
+    RECOMMENDATIONS,
     Reading,
     Resources,
     RuleOptions,
@@ -27,20 +34,26 @@ from .options import (
     command_words,
     flag,
 )
+from .results.blocks import Blocks
 from .results.profile import Profile
 from .results.result import Result
 from .results.saved import Saved, open_saved
 from .runtime.job import Job, start
-from .runtime.sorting import result_batches
+from .runtime.sorting import Order
 from .sources.opening import open_source
 from .sources.shaping.decoding import exclusion
 from .sources.values import typed_in
 from .storage.finding import describe, input_paths, paths_in
 from .storage.urls import redact
 
+Given = Mapping[str, Any]
 
-def mine(inputs: Any, reading: Reading, threshold: Threshold, selection: Selection, resources: Resources) -> Result:
+
+@contextmanager
+def mine(inputs: Any, given: Given) -> Iterator[Result]:
     """The selected frequent itemsets of some baskets."""
+    reading, resources = Reading.of(given), Resources.of(given)
+    threshold, selection = Threshold.of(given), Selection.of(given)
     if not threshold and (selection.condensed or not selection.top):
         also = "" if selection.condensed else ", or ask for the commonest with --top 100"
         raise UsageError(f"a threshold is needed: give --minsup 1% or --mincount 100{also}")
@@ -51,24 +64,20 @@ def mine(inputs: Any, reading: Reading, threshold: Threshold, selection: Selecti
         plan = MiningPlan.for_itemsets(threshold, selection, resources.strategy, source.item_type)
         found = itemsets.selected(job, mine_itemsets(job, source, plan), source, plan, selection.contains)
         renderer = Renderer(found.values, found.labels, found.baskets)
-        blocks = result_batches(job, found.store, plan.ordered, selection.top)
+        blocks = Blocks.of_table(job, found.table, FamilyOrder(), plan.ordered, selection.top)
         about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection)
-        result = Result.collect(
+        result = Result(
             job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
         )
         notes = found.notes + ([] if len(result) else [found.why_empty("itemset", selection)])
-        return _finished(job, result, found.stats, notes)
+        yield from _finished(job, result, found.stats, notes)
 
 
-def rules(
-    inputs: Any,
-    reading: Reading,
-    threshold: Threshold,
-    selection: Selection,
-    options: RuleOptions,
-    resources: Resources,
-) -> Result:
+@contextmanager
+def rules(inputs: Any, given: Given) -> Iterator[Result]:
     """The selected rules of some baskets, or of saved itemsets."""
+    reading, resources = Reading.of(given), Resources.of(given)
+    threshold, selection, options = Threshold.of(given), Selection.of(given), RuleOptions.of(given)
     saved = _saved(inputs, resources)
     selection = replace(selection, unordered=False) if options.sort else selection
     if saved is None and not threshold:
@@ -98,7 +107,7 @@ def rules(
             inherited = {name: value for name, value in saved.about["filters"].items() if name != "unordered"}
             about = saved.about | {"min_count": found.min_count, "filters": inherited | about["filters"]}
         about["filters"]["minconf"] = float(options.minconf)
-        return _rules_of(job, found, plan, selection, spelled, about, _paths(resources, inputs))
+        yield from _rules_of(job, found, plan, selection, spelled, about, _paths(resources, inputs))
 
 
 def _rules_of(
@@ -109,13 +118,16 @@ def _rules_of(
     options: RuleOptions,
     about: dict[str, Any],
     protected: list[str],
-) -> Result:
+) -> Iterator[Result]:
     """The result of `rules`, from the store that its plan asked for."""
     from .answers.association import RuleFinder
 
     renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
-    blocks = RuleFinder(job, found, options, plan).find()
-    result = Result.collect(job, "rules", blocks, renderer.rules, renderer.rules_schema(), about, protected)
+    finder = RuleFinder(job, found, options, plan)
+    blocks, unpack = Blocks.of_table(job, finder.find(), Order(), plan.ordered, selection.top), finder.records.unpack
+    result = Result(
+        job, "rules", blocks, lambda batch: renderer.rules(unpack(batch)), renderer.rules_schema(), about, protected
+    )
     unmatched = found.unmatched_items(selection.contains)
     unmatched += found.unmatched_patterns("--antecedent", options.antecedent)
     unmatched += found.unmatched_patterns("--consequent", options.consequent)
@@ -123,10 +135,12 @@ def _rules_of(
     return _finished(job, result, found.stats, found.notes + unmatched + why)
 
 
-def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, resources: Resources) -> Result:
-    """Saved rows with their counts on other baskets. `asked` are the measures to add."""
+@contextmanager
+def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
+    """Saved rows with their counts on other baskets."""
     from .answers.recounting import recounted
 
+    asked, reading, resources = RuleOptions.of(given).measure, Reading.of(given), Resources.of(given)
     old = _required(saved, resources, ("itemsets", "rules"))
     reading = _reading_for(old, reading)
     if asked and old.kind != "rules":
@@ -134,7 +148,7 @@ def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, r
     measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
     with start(resources, reading.needs_sql) as job:
         source = open_source(job, inputs, reading, resources.filesystem, scans=1)
-        outcome, blocks = recounted(job, old, source)
+        outcome, batches = recounted(job, old, source)
         baskets = outcome.totals["baskets"]
         render = partial(compared, old_baskets=old.about["baskets"], baskets=baskets, measures=measures)
         counted = pa.schema([*old.schema, *((f"new_{name}", pa.int64()) for name in RULE_COUNTS)])
@@ -143,17 +157,20 @@ def recount(saved: Any, inputs: Any, asked: tuple[str, ...], reading: Reading, r
         if old.about["filters"].get("unordered"):  # the rows keep their order
             about["filters"]["unordered"] = True
         schema, protected = render(empty_batch(counted)).schema, _paths(resources, inputs, saved)
-        result = Result.collect(job, "recount", blocks, render, schema, about, protected)
+        result = Result(job, "recount", Blocks.of_batches(job, batches), render, schema, about, protected)
         notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
         if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
-        return _finished(job, result, source.understood(outcome.totals), notes)
+        yield from _finished(job, result, source.understood(outcome.totals), notes)
 
 
-def recommend(rules: Any, inputs: Any, wanted: Selection, reading: Reading, resources: Resources) -> Result:
-    """The `wanted.top` best items for each basket of `inputs`, or for the one basket `wanted.contains`."""
+@contextmanager
+def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
+    """The `top` best items for each basket of `inputs`, or for the one basket `with_items`."""
     from .answers.recommending import Recommender
 
+    wanted = Selection.of({"top": given.get("top"), "contains": given.get("with_items")})
+    reading, resources = Reading.of(given), Resources.of(given)
     if resources.scheduler is not None:
         raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
     if bool(wanted.contains) == (inputs is not None):
@@ -165,34 +182,34 @@ def recommend(rules: Any, inputs: Any, wanted: Selection, reading: Reading, reso
         )
     reading = _reading_for(saved, reading)
     with start(resources, reading.needs_sql) as job:
-        given = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)
-        baskets = [given] if given else inputs
-        reading = replace(reading, layout="baskets") if given else reading
+        typed = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)
+        baskets = [typed] if typed else inputs
+        reading = replace(reading, layout="baskets") if typed else reading
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
-        recommender = Recommender(job, saved, source, wanted.top or 1)
+        recommender = Recommender(job, saved, source, wanted.top or RECOMMENDATIONS)
         job.scans += 1
         with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as skipped:
-            blocks = recommender.rows()
+            blocks = Blocks.of_batches(job, recommender.rows())
             layout = "the items given" if wanted.contains else source.layout
             about = _about(baskets, layout, 0, saved.about["min_count"], reading)
             protected = _paths(resources, baskets, rules)
-            result = Result.collect(
-                job, "recommendations", blocks, lambda batch: batch, pa.schema([]), about, protected
-            )
+            result = Result(job, "recommendations", blocks, lambda batch: batch, pa.schema([]), about, protected)
         source.verify()
         result.schema, about["baskets"] = recommender.schema, recommender.baskets
-        notes = [*source.notes, *(recommender.catalog.unmatched("--with", given) if given else [])]
+        notes = [*source.notes, *(recommender.catalog.unmatched("--with", typed) if typed else [])]
         notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
-        return _finished(job, result, source.understood(skipped), notes)
+        yield from _finished(job, result, source.understood(skipped), notes)
 
 
-def inspect(inputs: Any, reading: Reading, resources: Resources) -> Profile:
+@contextmanager
+def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
     """The profile of some baskets."""
     from .answers.inspection import profile
 
+    reading, resources = Reading.of(given), Resources.of(given)
     command = ([redact(path) for path in paths_in(inputs)] or ["INPUT"]) + command_words(reading.given())
     with start(resources, reading.needs_sql) as job:
-        return profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
+        yield profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
 
 
 def _identity(command: str, threshold: Threshold, wanted: object, resources: Resources) -> object:
@@ -255,8 +272,8 @@ def _about(inputs: Any, layout: str, baskets: int, min_count: int, *groups: Any)
     return {"input": describe(inputs), "layout": layout, "baskets": baskets, "min_count": min_count, "filters": filters}
 
 
-def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> Result:
-    """The result with its `stats` filled in."""
+def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> Iterator[Result]:
+    """The result with its `stats` filled in, which are brought up to date once its rows have been taken."""
     facts = {name: result.about[name] for name in ("baskets", "min_count", "layout")}
     result.stats = facts | {"rows": len(result), "projected_classes": 0, "skipped": {}} | stats | job.stats()
     for name in ("candidates", "frequent"):
@@ -264,4 +281,5 @@ def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[s
     excluded = result.about["filters"].get("exclude", []) if "skipped" in stats else []
     unmet = [text for text in excluded if exclusion(text) not in stats["skipped"]]
     result.stats["notes"] = [*notes, *(f"--exclude {text!r} matched no item; check its spelling." for text in unmet)]
-    return result
+    yield result
+    result.stats |= job.stats()

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import armine_stream as arm
-from armine_stream.base.keys import words_of
+from armine_stream.base.records import numbers_at, of_numbers
 from armine_stream.mining import bitmaps
 from armine_stream.options import Resources
 from armine_stream.runtime.budget import LONGEST_BASKET, LONGEST_LINE, MIB, Budget
 from armine_stream.runtime.counter import SpillingCounter, by_value, merged
 from armine_stream.runtime.job import start
-from armine_stream.runtime.sorting import number_at, sorted_records, write_records
+from armine_stream.runtime.sorting import sorted_records, write_records
 from armine_stream.runtime.tables import Folder, by_partition
 from tests import oracle
 from tests.support import PAPER, random_baskets, rows, within
@@ -112,10 +112,10 @@ def test_merged_rows_weigh_past_32_bits():
 def test_records_sort_by_counts_past_32_bits():
     counts = np.concatenate([HUGE, np.random.default_rng(0).integers(1, 1 << 34, 5000)])
     with within(CRAMPED), start(Resources()) as job:
-        blocks = sorted_records(job, write_records(job, "records", [words_of(~counts.astype(np.uint64))]))
-        ordered = [count for block in blocks for count in number_at(block, 0, descending=True).tolist()]
+        blocks = sorted_records(job, write_records(job, "records", [of_numbers(counts)]))
+        ordered = [count for block in blocks for count in numbers_at(block, block.offsets[:-1]).tolist()]
         assert "sorting" in job.stats()["spill_bytes_by_table"]
-    assert ordered == sorted(counts.tolist(), reverse=True)
+    assert ordered == sorted(counts.tolist())
 
 
 def test_a_real_process_stays_under_its_cap(tmp_path):
@@ -128,7 +128,7 @@ def test_a_real_process_stays_under_its_cap(tmp_path):
     stats = json.loads((tmp_path / "stats").read_text())
     assert (stats["threads"], stats["scans"], stats["distinct_items"]) == (2, 3, 3_000_021)
     assert pq.read_metadata(tmp_path / "out.pq").num_rows == 2**21 - 1
-    assert {"sorting", "result"} <= set(stats["spill_bytes_by_table"])
+    assert "sorting" in stats["spill_bytes_by_table"] and "result" not in stats["spill_bytes_by_table"]
     assert stats["peak_rss_bytes"] < 384 * MIB
 
 

@@ -11,20 +11,21 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import rebatch, to_arrow, to_numpy
-from ..base.lists import Lists, take
+from ..base.lists import where
+from ..base.records import Records
 from ..errors import InputError, TooManyResults
 from ..mining.planning import Goal, Kind, MiningPlan
 from ..options import MAX_RESULTS, RuleOptions
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.sorting import Firsts, records_in, result_batches, write_records
-from ..runtime.tables import Parts, rows_of
+from ..runtime.sorting import Firsts, Range, write_records
+from ..runtime.tables import Parts
 from ..sources.values import matching_items
 from .condensing import condensed
 from .divisions import all_positions, divisions_of, kept_side, positions_where, take_one_more, taken_side, whole_side
 from .itemsets import Itemsets
 from .lookup import Lookup, itemsets_in
-from .ordering import RuleOrder
+from .ordering import RuleRecords
 from .pruning import unredundant
 from .ratios import reaches
 
@@ -41,8 +42,8 @@ class RuleFinder:
     options: RuleOptions
     plan: MiningPlan
 
-    def find(self) -> Iterator[pa.RecordBatch]:
-        """The rules in the order of the result, as codes and counts."""
+    def find(self) -> Range:
+        """The table of the rules' `records`, in no order. With `--top`, the first are among them."""
         job, store, wanted = self.job, self.found.store, self.plan.wanted
         lookup, required = Lookup(job, store), self.found.required_codes(wanted)
         kinds = self.plan.left_to_judge(self.found.goal)
@@ -50,20 +51,18 @@ class RuleFinder:
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
             simpler = wanted.with_shape(minlen=1)
             rules = unredundant(job, self._confident(lookup, self._seeds(store, simpler, required[:0])))
-            rules = (_where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
+            rules = (where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
             if allowed is not store:
-                kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: _where(batch, counts > 0))
+                kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
             rules = self._confident(lookup, self._seeds(allowed, wanted, required))
         firsts = Firsts(wanted.top)
         blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
         records = write_records(job, "rules", blocks)
-        del lookup
-        if min(rows_of(records), wanted.top or 1 << 62) > wanted.limit:
+        if min(records.rows, wanted.top or 1 << 62) > wanted.limit:
             raise TooManyResults(f"there are more than {wanted.limit:,} rules; {_REMEDY}")
-        batches = result_batches(job, records, self.plan.ordered, wanted.top)
-        return job.threads.map(self._order.rules, map(records_in, batches))
+        return records
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""
@@ -78,8 +77,8 @@ class RuleFinder:
             divisions = divisions_of(itemsets, counts, must, may & ~must)
             if left is not None:
                 few = np.bitwise_count(must) <= min(self.options.max_consequent or 64, 64)
-                yield _where(divisions, (must != 0) & (must & ~may == 0) & (must != everything) & few)
-                divisions = _where(divisions, must == 0)
+                yield where(divisions, (must != 0) & (must & ~may == 0) & (must != everything) & few)
+                divisions = where(divisions, must == 0)
             yield from take_one_more(divisions, self._batch_items)
 
     def _confident(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -134,15 +133,15 @@ class RuleFinder:
         rules = divisions_of(itemsets, both[rows], taken, to_numpy(divisions["follow"])[rows] * growing)
         return rules.append_column("left", to_arrow(left[rows]))
 
-    def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Lists:
+    def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Records:
         """The sort records of the rules that reach --minlift, given their consequents' counts."""
         right = self.found.item_counts.take(taken_side(rules).codes) if self._only_closed else right
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
             counts = [to_numpy(rules["count"]), np.full(len(right), self.found.baskets)]
             lifted = reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
-            rules, right = _where(rules, lifted), right[lifted]
-        return self._order.records(rules, right)
+            rules, right = where(rules, lifted), right[lifted]
+        return self.records.pack(rules, right)
 
     @property
     def _only_closed(self) -> bool:
@@ -150,12 +149,8 @@ class RuleFinder:
         return self.found.goal.shape.kind == Kind.CLOSED
 
     @property
-    def _order(self) -> RuleOrder:
-        return RuleOrder(self.found.baskets, self.options.sort)
-
-
-def _where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:
-    return take(batch, np.flatnonzero(flags))
+    def records(self) -> RuleRecords:
+        return RuleRecords(self.found.baskets, len(self.found.items or ()), self.options.sort)
 
 
 def _require_subsets(subset_counts: np.ndarray, counts: np.ndarray) -> None:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..base.arrays import to_numpy
 from ..errors import InputError, UsageError
 from ..mining.armine import Mined
+from ..mining.families import itemsets_of
 from ..mining.floors import Best, Floor
 from ..mining.planning import Goal, MiningPlan
 from ..mining.ranking import Items
@@ -20,8 +21,8 @@ from ..mining.store import Destination
 from ..options import Selection, flag
 from ..results.saved import Saved
 from ..runtime.job import Job
-from ..runtime.sorting import records_in
-from ..runtime.tables import Parts, rows_of
+from ..runtime.sorting import Range
+from ..runtime.tables import Parts
 from ..sources.chunk import Source
 from ..sources.values import as_text, matching_items, parse_items, plain_type, restore, shown
 from .catalog import Catalog
@@ -58,6 +59,11 @@ class Itemsets:
             l1.notes,
             mined.ck.goal,
         )
+
+    @property
+    def table(self) -> Range:
+        """A mined store, as the sort takes it."""
+        return Range(self.store, sum(self.stats["frequent"].values()))
 
     @property
     def values(self) -> pa.Array:
@@ -130,7 +136,7 @@ def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required:
         store = condensed(job, found.store, Lookup(job, found.store), kinds, found.baskets)
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
         found.stats["frequent"] = _by_length(job, found.store)
-    if min(rows_of(found.store), wanted.top or 1 << 62) > wanted.limit:
+    if min(found.table.rows, wanted.top or 1 << 62) > wanted.limit:
         raise wanted.overrun()
     return found
 
@@ -139,7 +145,7 @@ def _by_length(job: Job, store: Parts) -> dict[int, int]:
     """The number of a store's itemsets of each length."""
     lengths: Counter[int] = Counter()
     for batch in job.scratch.read(store):
-        lengths.update(dict(enumerate(np.bincount(records_in(batch).column(2)).tolist())))
+        lengths.update(dict(enumerate(np.bincount(itemsets_of(batch).lengths).tolist())))
     return +lengths
 
 

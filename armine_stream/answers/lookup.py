@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import rebatch, runs
+from ..base.arrays import in_chunks, rebatch
 from ..base.lists import Lists
 from ..base.vocabulary import Spans, Vocabulary, partition_of
-from ..mining.store import HEADER, counts_of
+from ..mining.families import counts_of, itemsets_of
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.sorting import records_in
 from ..runtime.tables import Parts, by_partition, rows_of, size_of
 
+_BYTES_PER_ITEMSET = 24  # in a shard, beside what the store takes
 Key = Callable[[pa.RecordBatch], Lists]
 
 
@@ -25,12 +25,16 @@ class Shard:
         self._padded = np.zeros(rows_of(parts) + 1, np.int64)
         self.counts = self._padded[:-1]
         self._vocabulary = Vocabulary(rows_of(parts), size_of(parts))
-        for itemsets, counts in itemsets_in(job, parts):
-            self.counts[self._vocabulary.encode(Spans.of_lists(itemsets))] = counts
+        self._code_type = np.dtype(np.uint32)
+        for batch in job.scratch.read(parts):
+            itemsets = Lists.from_arrow(batch["items"])
+            self._code_type = itemsets.codes.dtype
+            self.counts[self._vocabulary.encode(Spans.of_lists(itemsets))] = counts_of(batch)
 
     def find(self, itemsets: Lists) -> np.ndarray:
         """The number of each itemset, or `DROPPED`."""
-        return self._vocabulary.find(Spans.of_lists(itemsets))
+        narrow = Lists(itemsets.offsets, itemsets.codes.astype(self._code_type, copy=False))
+        return self._vocabulary.find(Spans.of_lists(narrow))
 
     def counts_of(self, itemsets: Lists) -> np.ndarray:
         """The count of each itemset, or 0."""
@@ -42,10 +46,10 @@ class Lookup:
 
     def __init__(self, job: Job, store: Parts) -> None:
         self._job = job
-        self._shards = max(1, -(-2 * size_of(store) // job.budget.of(Share.LOOKUP)))
+        self._shards = max(1, -(-(size_of(store) + _BYTES_PER_ITEMSET * rows_of(store)) // job.budget.of(Share.LOOKUP)))
         self._whole = Shard(job, store) if self._shards == 1 else None
         if self._whole is None:
-            self._store = self._scatter(job.scratch.read(store), lambda batch: records_in(batch).tails(HEADER))
+            self._store = self._scatter(job.scratch.read(store), itemsets_of)
 
     @property
     def in_memory(self) -> bool:
@@ -81,6 +85,5 @@ class Lookup:
 def itemsets_in(job: Job, store: Parts) -> Iterator[tuple[Lists, np.ndarray]]:
     """A store's itemsets as codes, with their counts, about a chunk at a time."""
     for batch in rebatch(job.scratch.read(store), job.budget.chunk):
-        records = records_in(batch)
-        for some in runs(records.lengths, job.budget.chunk):
-            yield records.slice(some).tails(HEADER), counts_of(records.slice(some))
+        for some in in_chunks(batch, job.budget.chunk):
+            yield itemsets_of(some), counts_of(some)

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, concat, rebatch, to_arrow, to_numpy
 from ..base.jit import kernel
-from ..base.keys import sort_keys
 from ..base.lists import Lists, group
+from ..base.records import sort_keys
 from ..base.views import list_at
 from ..base.vocabulary import distinct_pairs
 from ..results.saved import Saved
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.sorting import sorted_batches
+from ..runtime.sorting import Order, Range, sorted_batches
 from ..sources.chunk import Chunk, Source
 from .catalog import Catalog
 from .trie import Trie
@@ -115,7 +115,7 @@ class Recommender:
         most, batches = max(1, room // _ROW_BYTES // max(1, self._top)), self._ranked()
         if not self._source.numbered:  # a long table's baskets come in the order of their hash partitions
             unordered = self._job.scratch.write("baskets", batches)
-            batches = sorted_batches(self._job, unordered, lambda batch: sort_keys(batch["key"]))
+            batches = sorted_batches(self._job, Range.of(unordered), Order(lambda batch: sort_keys(batch["key"])))
         for batch in batches:
             for start in range(0, batch.num_rows, most):
                 some = batch.slice(start, most)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, to_arrow, to_numpy
-from ..base.keys import words_of
 from ..base.lists import Lists, side_by_side
+from ..base.records import numbers_at, of_lists, of_numbers, to_lists
 from ..mining.ranking import Items
 from ..mining.scanning import scan
 from ..mining.trees.counting import TreeCounter
@@ -15,7 +15,7 @@ from ..mining.trees.tree import Tree, counted_trees, rarest_first
 from ..results.saved import Saved
 from ..runtime.budget import Budget
 from ..runtime.job import Job
-from ..runtime.sorting import number_at, sorted_records, write_records
+from ..runtime.sorting import sorted_records, write_records
 from ..runtime.tables import Folder, Parts
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
@@ -32,9 +32,11 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator
     trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
     for records in sorted_records(job, questions):
         ends = records.offsets[1:]
-        tree, nodes = Tree.of_itemsets(_lowered(records.spans(records.offsets[:-1], ends - 3)))
+        tree, nodes = Tree.of_itemsets(
+            _lowered(to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32)))
+        )
         trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
-        asked.append(batch_of(node=nodes, number=number_at(records.spans(ends - 2, ends), 0)))
+        asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))
     written = trees.close()
     outcome = scan(
         job, catalog.matching(source), 1, "saved itemsets", _count, job.scratch, job.budget, catalog.items, written
@@ -42,10 +44,13 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator
 
     counted = (totals for part in written for _, totals in counted_trees(job.scratch, part, outcome["counts"]))
     answers = (
-        side_by_side(words_of(to_numpy(batch["number"])), words_of(totals[to_numpy(batch["node"])]))
+        side_by_side(of_numbers(to_numpy(batch["number"])), of_numbers(totals[to_numpy(batch["node"])]))
         for batch, totals in zip(job.scratch.read(asked.close()), counted, strict=True)
     )
-    in_order = (number_at(records, 2) for records in sorted_records(job, write_records(job, "answers", answers)))
+    in_order = (
+        numbers_at(records, records.offsets[1:] - 8)
+        for records in sorted_records(job, write_records(job, "answers", answers))
+    )
 
     def rows() -> Iterator[pa.RecordBatch]:
         held = np.zeros(0, np.int64)
@@ -67,8 +72,10 @@ def _questions(saved: Saved, catalog: Catalog) -> Iterator[Lists]:
         sides = [catalog.ranked(batch[side]) for side in catalog.sides]
         for itemsets in sides if len(sides) == 1 else [side_by_side(*sides), *sides]:
             distinct = itemsets.recoded(every_rank)  # two saved spellings may now be one item
-            ranks, end = rarest_first(distinct), Lists.from_matrix(np.zeros((itemsets.rows, 1)))
-            yield side_by_side(Lists(ranks.offsets, ranks.codes + 1), end, words_of(asked + np.arange(itemsets.rows)))
+            ranks, end = rarest_first(distinct), of_numbers(np.zeros(itemsets.rows, np.uint32), 4)
+            yield side_by_side(
+                of_lists(Lists(ranks.offsets, ranks.codes + 1), 4), end, of_numbers(asked + np.arange(itemsets.rows))
+            )
             asked += itemsets.rows
 
 

@@ -8,9 +8,8 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, list_array, to_arrow, to_numpy
 from ..base.lists import Lists
-from ..mining.store import HEADER, counts_of
+from ..mining.families import counts_of, itemsets_of
 from ..results.columns import LABEL_COLUMNS
-from ..runtime.sorting import records_in
 from .measures import measure
 
 RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
@@ -28,8 +27,7 @@ class Renderer:
         return pa.schema([("items", pa.list_(self.values.type)), *numbers, *self._label_fields("items")])
 
     def itemsets(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        records = records_in(batch)
-        items, counts = records.tails(HEADER), counts_of(records)
+        items, counts = itemsets_of(batch), counts_of(batch)
         columns = {"length": items.lengths.view(np.int32), "count": counts, "support": counts / self.baskets}
         return batch_of(items=_named(items, self.values), **columns, **self._labelled(items=items))
 

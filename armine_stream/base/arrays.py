@@ -1,6 +1,7 @@
 """Views between Arrow and NumPy. Arrow's own conversions import pandas, which costs time and memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,24 @@ def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordB
             yield joined
     if held:
         yield concat(held)
+
+
+def in_chunks(
+    batch: pa.RecordBatch, limit: int, size_of: Callable[[pa.Array], int] = lambda values: 1
+) -> list[pa.RecordBatch]:
+    """The batch in slices of up to `limit` values, or of one row. `size_of` weighs each value in an array."""
+    lists = [(offsets_of(column), size_of(column.values)) for column in batch.columns if pa.types.is_list(column.type)]
+    each_row = sum(size_of(column) for column in batch.columns if not pa.types.is_list(column.type))
+
+    def size_before(row: int) -> int:
+        return row * each_row + sum(int(offsets[row]) * size for offsets, size in lists)
+
+    slices, start = [], 0
+    while start < batch.num_rows:
+        stop = bisect.bisect(range(batch.num_rows + 1), size_before(start) + limit, start + 1, key=size_before) - 1
+        slices.append(batch[start : max(stop, start + 1)])
+        start += slices[-1].num_rows
+    return slices
 
 
 def runs(sizes: np.ndarray, limit: int) -> Iterator[slice]:

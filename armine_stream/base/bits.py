@@ -12,6 +12,7 @@ from .jit import inline, inner
 # Numba makes a float of a signed and an unsigned 64-bit integer, so unsigned arithmetic needs unsigned constants.
 ZERO = np.uint64(0)
 ONE = np.uint64(1)
+COPIED_BYTES = 32  # by one instruction
 
 
 @intrinsic
@@ -44,6 +45,21 @@ def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
 
 
 @intrinsic
+def store_word(context: Any, data: Any, position: Any, word: Any) -> Any:
+    """Writes a word as the eight bytes from `data[position]`, the lowest first, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, data, args[:2], ir.IntType(64)), align=1)
+
+    return types.void(data, types.int64, types.uint64), generate
+
+
+@intrinsic
+def reversed_bytes(context: Any, word: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, signature, args: builder.bswap(args[0])
+
+
+@intrinsic
 def lanes_within(context: Any, data: Any, position: Any, low: Any, number: Any) -> Any:
     """A bit for each unsigned value in the 64 bytes from `data[position]`: whether it is one of `number` from `low`.
 
@@ -66,11 +82,11 @@ def lanes_within(context: Any, data: Any, position: Any, low: Any, number: Any) 
 
 
 @intrinsic
-def copy_32_bytes(context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Copies from `source[start]` on to `target[place]` on, in contiguous arrays of one type, unchecked."""
+def _copy_vector(context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copies `COPIED_BYTES` from `source[start]` to `target[place]`, in contiguous arrays of one type, unchecked."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), 32)
+        vector = ir.VectorType(ir.IntType(8), COPIED_BYTES)
         loaded = builder.load(_address(context, builder, source, args[:2], vector), align=1)
         builder.store(loaded, _address(context, builder, target, args[2:], vector), align=1)
 
@@ -87,6 +103,18 @@ def _address(context: Any, builder: Any, kind: Any, element: Any, pointee: Any) 
 @inline
 def signed(word: Any) -> Any:
     return np.int64(word)
+
+
+@inline
+def copy_over(source: np.ndarray, start: int, end: int, target: np.ndarray, place: int) -> int:
+    """The place after its copy of a stretch. It copies up to `COPIED_BYTES` more, so a short one takes no branch."""
+    step = COPIED_BYTES // source.itemsize
+    _copy_vector(source, start, target, place)
+    done = step
+    while done < end - start:
+        _copy_vector(source, start + done, target, place + done)
+        done += step
+    return place + end - start
 
 
 @inline

@@ -1,18 +1,21 @@
-"""Many short lists of 32-bit codes in two flat arrays: baskets, itemsets and sort records all take this form."""
+"""Many short lists of codes in two flat arrays: baskets, itemsets and sort records all take this form."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
-from .bits import copy_32_bytes, signed
+from .bits import COPIED_BYTES, copy_over, signed
 from .jit import inline, kernel
 from .views import list_at
 
 
 class Lists(NamedTuple):
-    """List `i` is `codes[offsets[i]:offsets[i + 1]]`. Both arrays are uint32, and the offsets span all the codes."""
+    """List `i` is `codes[offsets[i]:offsets[i + 1]]`. The offsets span all the codes.
+
+    Both arrays are uint32, except that codes on their way to or from disk may be narrower.
+    """
 
     offsets: np.ndarray
     codes: np.ndarray
@@ -27,10 +30,10 @@ class Lists(NamedTuple):
         return cls(offsets, np.ascontiguousarray(matrix, np.uint32).ravel())
 
     @classmethod
-    def blank(cls, lengths: np.ndarray) -> "Lists":
+    def blank(cls, lengths: np.ndarray, code_type: Any = np.uint32) -> "Lists":
         """Lists of these lengths, for a kernel to fill."""
         offsets = offsets_from(lengths)
-        return cls(offsets, np.empty(offsets[-1], np.uint32))
+        return cls(offsets, np.empty(offsets[-1], code_type))
 
     def to_arrow(self) -> pa.Array:
         return list_array(self.offsets, to_arrow(self.codes))
@@ -59,17 +62,9 @@ class Lists(NamedTuple):
 
     def spans(self, starts: np.ndarray, ends: np.ndarray) -> "Lists":
         """New lists, each a copy of a stretch of the codes."""
-        taken = Lists.blank(ends - starts)
+        taken = Lists.blank(ends - starts, self.codes.dtype)
         copy_spans(self.codes, starts, ends, taken.codes)
         return taken
-
-    def tails(self, skip: int) -> "Lists":
-        """Each list without its first `skip` codes."""
-        return self.spans(self.offsets[:-1] + np.uint32(skip), self.offsets[1:])
-
-    def column(self, place: int) -> np.ndarray:
-        """The code at one place of each list."""
-        return self.codes[self.offsets[:-1] + np.uint32(place)]
 
     def count_where(self, flags: np.ndarray) -> np.ndarray:
         """For each list, how many of its positions are flagged."""
@@ -98,12 +93,12 @@ class Lists(NamedTuple):
 
 
 DROPPED = np.uint32(0xFFFFFFFF)
-_OF_CODES = pa.list_(pa.uint32())
+_OF_CODES = [pa.list_(kind) for kind in (pa.uint8(), pa.uint16(), pa.uint32())]
 
 
 def side_by_side(*parts: Lists) -> Lists:
     """Row by row, the lists of all the parts joined end to end."""
-    joined = Lists.blank(sum(part.lengths for part in parts[1:]) + parts[0].lengths)
+    joined = Lists.blank(sum(part.lengths for part in parts[1:]) + parts[0].lengths, parts[0].codes.dtype)
     cursors = joined.offsets[:-1].copy()
     for part in parts:
         _append_each(part, cursors, joined.codes)
@@ -112,11 +107,17 @@ def side_by_side(*parts: Lists) -> Lists:
 
 def take(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
     """As `RecordBatch.take`, which is several times slower on lists of codes."""
+    indices = to_arrow(rows)
     columns = [
-        Lists.from_arrow(column).take(rows).to_arrow() if column.type == _OF_CODES else column.take(to_arrow(rows))
+        Lists.from_arrow(column).take(rows).to_arrow() if column.type in _OF_CODES else column.take(indices)
         for column in batch.columns
     ]
     return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def where(batch: pa.RecordBatch, flags: np.ndarray) -> pa.RecordBatch:
+    """The flagged rows."""
+    return batch if flags.all() else take(batch, np.flatnonzero(flags))
 
 
 def group(keys: np.ndarray, groups: int) -> Lists:
@@ -140,13 +141,11 @@ def insertion_sort(codes: np.ndarray) -> None:
 @kernel
 def copy_spans(source: np.ndarray, starts: np.ndarray, ends: np.ndarray, target: np.ndarray) -> None:
     """Copies too much where there is room, for the next span to overwrite: a short span then takes no branch."""
-    filled, step = 0, 32 // source.itemsize
+    filled, step = signed(0), COPIED_BYTES // source.itemsize
     for span in range(len(starts)):
         start, length = signed(starts[span]), signed(ends[span]) - signed(starts[span])
         if length + step <= min(len(source) - start, len(target) - filled):
-            copy_32_bytes(source, start, target, filled)
-            for done in range(step, length, step):
-                copy_32_bytes(source, start + done, target, filled + done)
+            copy_over(source, start, start + length, target, filled)
         else:
             for done in range(length):
                 target[filled + done] = source[start + done]

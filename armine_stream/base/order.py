@@ -1,108 +1,132 @@
-"""Lexicographic order of lists of codes, in memory."""
+"""The order of records in memory. They are compared by keys, each of which holds seven of a record's bytes."""
 
 import numpy as np
 
-from .bits import signed
+from .bits import ONE, ZERO, highest_bit, signed
 from .jit import inline, kernel
-from .lists import Lists
-from .views import list_at, stretch
+from .records import Records, number_at
+from .views import stretch
 
-_RADIX = 2048
-_SHORT = 12
-
-
-def order_of(lists: Lists) -> np.ndarray:
-    """The rows in ascending order of their lists; a list comes before those that it begins."""
-    order = np.arange(lists.rows, dtype=np.uint32)
-    scratch = np.empty((2, lists.rows), np.uint32)
-    pending = np.empty((lists.rows // 2 + 1, 3), np.int32)
-    _radix_sort(lists, order, scratch, pending, np.empty(_RADIX + 1, np.int64))
-    return order
+_KEY_BYTES = 7
+_RADIX_BITS = 11
+_SHORT = 24
 
 
-def ranges_of(lists: Lists, bounds: Lists) -> np.ndarray:
-    """For each list, how many of the ascending `bounds` come before it."""
-    ranges = np.empty(lists.rows, np.uint32)
-    _bisect(lists, bounds, ranges)
+def order_of(records: Records) -> np.ndarray:
+    """The rows in ascending order of their records; a record comes before those that it begins."""
+    rows, keys = np.empty((2, records.rows), np.uint32), np.empty((2, records.rows), np.uint64)
+    pending = np.empty((records.rows // 2 + 1, 3), np.int32)
+    _radix_sort(records, rows, keys, pending, np.empty((1 << _RADIX_BITS) + 1, np.uint32))
+    return rows[0]
+
+
+def ranges_of(records: Records, bounds: Records) -> np.ndarray:
+    """For each record, how many of the ascending `bounds` come before it."""
+    ranges = np.empty(records.rows, np.uint32)
+    _bisect(records, bounds, np.empty(bounds.rows, np.uint64), ranges)
     return ranges
 
 
 @inline
-def _precedes(left: np.ndarray, right: np.ndarray, agreed: int) -> bool:
-    for place in range(agreed, min(len(left), len(right))):
-        if left[place] != right[place]:
-            return left[place] < right[place]
-    return len(left) < len(right)
+def _key(records: Records, row: int, depth: int) -> np.uint64:
+    """The record's seven bytes from `depth`, padded with zeros; and last how many are left, or 8 if more follow."""
+    start = signed(records.offsets[np.uint64(row)]) + depth
+    left = min(signed(records.offsets[np.uint64(row) + ONE]) - start, _KEY_BYTES + 1)
+    return number_at(records.codes, start, 8) & ~(~ZERO >> np.uint64(8 * min(left, _KEY_BYTES))) | np.uint64(left)
+
+
+@inline
+def _goes_on(key: np.uint64) -> np.bool_:
+    return key & np.uint64(255) > _KEY_BYTES
+
+
+@inline
+def _precedes(records: Records, row: int, others: Records, other: int, depth: int) -> np.bool_:
+    """Whether one record comes before another, with which it agrees up to `depth`."""
+    while True:
+        key, other_key = _key(records, row, depth), _key(others, other, depth)
+        if key != other_key or not _goes_on(key):
+            return key < other_key
+        depth += _KEY_BYTES
 
 
 @kernel
-def _bisect(lists: Lists, bounds: Lists, ranges: np.ndarray) -> None:
+def _bisect(records: Records, bounds: Records, first_keys: np.ndarray, ranges: np.ndarray) -> None:
     """Writes the result of `ranges_of`."""
+    for bound in range(len(first_keys)):
+        first_keys[bound] = _key(bounds, bound, signed(0))
     for row in range(len(ranges)):
-        low, high = 0, len(bounds.offsets) - 1
-        while low < high:
-            middle = (low + high) >> 1
-            if _precedes(list_at(bounds, middle), list_at(lists, row), np.int64(0)):
-                low = middle + 1
-            else:
-                high = middle
+        key, low, left = _key(records, row, signed(0)), signed(0), len(first_keys)
+        while left:
+            half = (left + 1) >> 1
+            middle = low + half - 1
+            before = first_keys[np.uint64(middle)] < key
+            if first_keys[np.uint64(middle)] == key:
+                before = _precedes(bounds, middle, records, row, signed(0))
+            low, left = low + before * (left - (left >> 1)), left >> 1
         ranges[row] = low
 
 
+@inline
+def _insertion_sort(records: Records, rows: np.ndarray, keys: np.ndarray, depth: int) -> None:
+    for last in range(1, len(rows)):
+        row, key, place = rows[last], keys[last], np.uint64(last)
+        while place and keys[place - ONE] >= key:
+            if keys[place - ONE] == key and not _precedes(records, row, records, rows[place - ONE], depth):
+                break
+            rows[place], keys[place] = rows[place - ONE], keys[place - ONE]
+            place -= ONE
+        rows[place], keys[place] = row, key
+
+
+@inline
+def _distribute(
+    rows: np.ndarray, keys: np.ndarray, spare: tuple, least: np.uint64, shift: np.uint64, ends: np.ndarray
+) -> None:
+    """Orders the rows and their keys by the high bits of what the keys have above the least. `ends` says where to."""
+    spare_rows, spare_keys = spare
+    for bucket in range(len(ends)):
+        ends[bucket] = 0
+    for place in range(len(keys)):
+        spare_rows[place], spare_keys[place] = rows[place], keys[place]
+        ends[((keys[place] - least) >> shift) + ONE] += 1
+    for bucket in range(1, len(ends)):
+        ends[bucket] += ends[bucket - 1]
+    for place in range(len(keys)):
+        own = (spare_keys[place] - least) >> shift
+        rows[ends[own]], keys[ends[own]] = spare_rows[place], spare_keys[place]
+        ends[own] += 1
+
+
 @kernel
-def _radix_sort(lists: Lists, order: np.ndarray, scratch: np.ndarray, pending: np.ndarray, counts: np.ndarray) -> None:
-    """Most significant code first. `pending` is a stack of (start, end, depth): rows that agree up to that depth."""
-    pending[0, 0], pending[0, 1], pending[0, 2] = 0, len(order), 0
+def _radix_sort(
+    records: Records, all_rows: np.ndarray, all_keys: np.ndarray, pending: np.ndarray, counts: np.ndarray
+) -> None:
+    """Highest bits first. `pending` is a stack of (start, end, depth): rows that agree up to where their keys start."""
+    for row in range(all_rows.shape[1]):
+        all_rows[0, row], all_keys[0, row] = row, _key(records, row, signed(0))
+    pending[0, 0], pending[0, 1], pending[0, 2] = 0, all_rows.shape[1], 0
     top = 1
     while top:
         top -= 1
-        start, end, depth = np.int64(pending[top, 0]), np.int64(pending[top, 1]), np.int64(pending[top, 2])
-        rows, keys, moved = stretch(order, start, end - start), scratch[0], scratch[1]
-        if len(rows) <= _SHORT:
-            for last in range(1, len(rows)):
-                row, place = rows[last], last
-                while place and _precedes(list_at(lists, row), list_at(lists, rows[place - 1]), depth):
-                    rows[place] = rows[place - 1]
-                    place -= 1
-                rows[place] = row
-            continue
-        ended, least, most = 0, 1 << 32, 0
-        for place in range(len(rows)):
-            row = rows[place]
-            codes = list_at(lists, row)
-            if len(codes) <= depth:  # a list that has ended is in its final place at the front
-                rows[place], keys[place] = rows[ended], keys[ended]
-                rows[ended] = row
-                ended += 1
-            else:
-                keys[place] = codes[depth]
-                least, most = min(least, signed(codes[depth])), max(most, signed(codes[depth]))
-        if ended == len(rows):
-            continue
-        rows, keys, start = (
-            stretch(rows, ended, len(rows) - ended),
-            stretch(keys, ended, len(rows) - ended),
-            start + ended,
-        )
-        shift = 0
-        while (most - least) >> shift >= min(_RADIX, 8 * len(rows)):
-            shift += 1
-        buckets = ((most - least) >> shift) + 1
-        for bucket in range(buckets + 1):
-            counts[bucket] = 0
+        start, end, depth = signed(pending[top, 0]), signed(pending[top, 1]), signed(pending[top, 2])
+        rows, keys = stretch(all_rows[0], start, end - start), stretch(all_keys[0], start, end - start)
+        least, most = ~ZERO, ZERO
         for key in keys:
-            counts[((key - least) >> shift) + 1] += 1
-        for bucket in range(buckets):
-            size = counts[bucket + 1]
-            counts[bucket + 1] += counts[bucket]
-            if size > 1:
-                pending[top, 0], pending[top, 1] = start + counts[bucket], start + counts[bucket + 1]
-                pending[top, 2] = depth if shift else depth + 1
+            least, most = min(least, key), max(most, key)
+        if least == most:
+            if _goes_on(least):
+                for place in range(len(rows)):
+                    keys[place] = _key(records, rows[place], depth + _KEY_BYTES)
+                pending[top, 2] += _KEY_BYTES
                 top += 1
-        if buckets > 1:
-            for place in range(len(rows)):
-                bucket = (keys[place] - least) >> shift
-                moved[counts[bucket]] = rows[place]
-                counts[bucket] += 1
-            for place in range(len(rows)):
-                rows[place] = moved[place]
+        elif len(rows) <= _SHORT:
+            _insertion_sort(records, rows, keys, depth)
+        else:
+            shift = np.uint64(max(0, highest_bit(most - least) + 1 - min(_RADIX_BITS, highest_bit(len(rows)) + 3)))
+            ends = stretch(counts, 0, signed((most - least) >> shift) + 2)
+            _distribute(rows, keys, (all_rows[1], all_keys[1]), least, shift, ends)
+            first = signed(0)
+            for bucket in range(len(ends) - 1):
+                pending[top, 0], pending[top, 1], pending[top, 2] = start + first, start + ends[bucket], depth
+                top, first = top + (ends[bucket] - first > 1), signed(ends[bucket])

@@ -25,7 +25,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of_lists(cls, lists: Lists) -> "Spans":
-        offsets = lists.offsets * np.uint32(4)
+        offsets = lists.offsets * np.uint32(lists.codes.itemsize)
         return cls(lists.codes.view(np.uint8), offsets[:-1], offsets[1:])
 
 

@@ -1,4 +1,4 @@
-"""The commands. Each checks where its output goes, calls the library function of its name, and shows the result."""
+"""The commands. Each checks where its output goes, runs the pipeline of its name, and shows the result."""
 
 import contextlib
 import json
@@ -117,7 +117,7 @@ def _run(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Runs the library function of this name, and shows its result, which is of this `kind` or else a profile."""
+    """Runs the pipeline of this name, and shows its result, which is of this `kind` or else a profile."""
     given = {option: value for option, value in given.items() if value not in (None, ()) and value is not False}
     for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
         group.of(given)  # wrong usage need not wait for the imports
@@ -143,17 +143,20 @@ def _run(
     chosen = choose_format(kind, output, format) if kind else format
     target, stats_target = (None if path is None else Target(path, protected) for path in (output, stats))
 
-    with contextlib.nullcontext() if quiet else announce_compiling():
-        result = getattr(library, name)(*arguments, progress=not quiet and sys.stderr.isatty(), **given)
-        with target.open(chosen) if target else contextlib.nullcontext(sys.stdout.buffer) as out:
-            if kind is None:
-                as_json = format == "json" or (format is None and str(output).endswith(".json"))
-                out.write(_json(result.to_dict()) if as_json else f"{result}\n".encode(errors="replace"))
-            elif on_screen and format is None:
-                out.write(f"{result.table(_TERMINAL_ROWS)}\n".encode(sys.stdout.encoding, "replace"))
-            else:
-                result.write(out, chosen)
-            out.flush()
+    pipeline = getattr(library, name)(*arguments, given | {"progress": not quiet and sys.stderr.isatty()})
+    with (
+        contextlib.nullcontext() if quiet else announce_compiling(),
+        pipeline as result,
+        target.open(chosen) if target else contextlib.nullcontext(sys.stdout.buffer) as out,
+    ):
+        if kind is None:
+            as_json = format == "json" or (format is None and str(output).endswith(".json"))
+            out.write(_json(result.to_dict()) if as_json else f"{result}\n".encode(errors="replace"))
+        elif on_screen and format is None:
+            out.write(f"{result.table(_TERMINAL_ROWS)}\n".encode(sys.stdout.encoding, "replace"))
+        else:
+            result.write(out, chosen)
+        out.flush()
 
     if stats_target:
         with stats_target.open() as out:

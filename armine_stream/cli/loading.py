@@ -16,7 +16,7 @@ class _WithoutOptionalImports:
 
 
 def load_library(clustered: bool) -> ModuleType:
-    """The module of the public functions, imported without what its dependencies would load or start for nothing."""
+    """The module of the pipelines, imported without what its dependencies would load or start for nothing."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to tens of megabytes that NumPy cannot reuse, and is no faster here.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -26,7 +26,7 @@ def load_library(clustered: bool) -> ModuleType:
         os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     gc.disable()
     try:
-        return importlib.import_module("armine_stream.api")
+        return importlib.import_module("armine_stream.pipelines")
     finally:
         gc.freeze()
         gc.enable()

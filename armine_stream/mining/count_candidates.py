@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..runtime.budget import Budget
-from ..runtime.tables import Folder, Parts, by_partition, rows_of
+from ..runtime.tables import Folder, Parts, by_partition
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
 from ..sources.spool import SpoolSplit, unpack, write_spool
@@ -44,7 +44,7 @@ def count_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs, ck: Candida
     for number, (assignment, counted) in enumerate(_scan_3(run, l1, ck)):
         stored += _finish_classes(run, destination, assignment, counted, number)
     whole = Outcome.sum(stored)
-    if rows_of(whole["itemsets"]) > ck.goal.limit:
+    if sum(whole.totals.values()) > ck.goal.limit:
         raise ck.goal.overrun()
     return FrequentItemsets(whole["itemsets"], {int(length): count for length, count in whole.totals.items()})
 

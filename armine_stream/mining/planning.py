@@ -73,6 +73,7 @@ class Goal:
     # Patterns of some items, one of which is in every rule. If any are given, an itemset is only needed if it has such
     # an item or is frequent with one, and those items are left out of the test for generators.
     anchors: tuple[str, ...] = ()
+    families: bool = False  # whether the store may hold them, since nothing is looked up in it
 
     def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
         """Which itemsets have an allowed length and hold every `required` item, numbered as theirs are."""
@@ -116,6 +117,8 @@ class MiningPlan:
         elif selection.condensed:
             kind = Kind.MAXIMAL if selection.maximal else Kind.CLOSED
             stored = replace(wanted.with_shape(kind=kind), top=None)
+        elif not selection.top:
+            stored = replace(wanted, families=True)
         if selection.top:
             remedy = _REMEDY_FOR_TOP if stored.top else _REMEDY_FOR_SUBSETS
             stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), remedy=remedy)

@@ -1,8 +1,4 @@
-"""The store on disk that mining ends in.
-
-A record of the store is an itemset's count (two words, inverted), its length and its items' codes in ascending
-order. Sorting the records therefore puts them in the order of the result.
-"""
+"""The store on disk that mining ends in: a table of `families.py`, whose items are codes."""
 
 import math
 from collections import Counter
@@ -10,23 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.bits import ONE, ZERO, bit, lanes_within, popcount
 from ..base.jit import kernel
-from ..base.lists import Lists, insertion_sort
-from ..base.views import list_at
+from ..base.lists import DROPPED, Lists
+from ..base.views import list_at, stretch
 from ..runtime.activity import record
-from ..runtime.sorting import number_at, records_batch
 from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome
+from .families import families_of, members_by_length
 from .floors import Best, Floor
 from .planning import Goal, Kind
 from .ranking import Items
 
-HEADER = 3  # the words of a record before its items
-
-
-def counts_of(records: Lists) -> np.ndarray:
-    """The count of each record's itemset."""
-    return number_at(records, 0, descending=True)
+_LANES = 16  # the codes that the processor compares at once
 
 
 class Destination(NamedTuple):
@@ -47,8 +39,10 @@ class StoreWriter:
     def __init__(self, destination: Destination, partition: int) -> None:
         folder, items, self._goal, best = destination
         self._writer, self._partition = folder.writer("itemsets"), partition
-        self._codes, self._required = items.codes, items.required_ranks(self._goal.contains)
+        self._codes, self._code_type = items.codes, np.min_scalar_type(len(items))
+        self._count_type = np.min_scalar_type(int(items.counts.max()))
         self._best, self.leading = best.for_task(), items.leading
+        self._required = items.required_ranks(self._goal.contains)
         self._by_length: Counter[str] = Counter()
 
     @property
@@ -56,8 +50,11 @@ class StoreWriter:
         """The present floor. It rises as the store fills, if only the first itemsets are wanted."""
         return self._best.floor
 
-    def add(self, itemsets: Lists, counts: np.ndarray) -> None:
-        """Stores those of these frequent itemsets, as ranks in any order, that the goal and the floor admit."""
+    def add(self, itemsets: Lists, counts: np.ndarray, optional: np.ndarray | None = None) -> None:
+        """Stores those of these frequent itemsets, as ranks in any order, that the goal and the floor admit.
+
+        With masks of `optional` positions they are families, all of whose members are admitted or none.
+        """
         lengths = itemsets.lengths
         self._stop_if_runaway(int(lengths.max(initial=0)))
         wanted = self._goal.admits(itemsets, self._required)
@@ -66,12 +63,17 @@ class StoreWriter:
         floor = self.floor
         wanted &= counts >= floor.least + (lengths > floor.length)
         rows = np.flatnonzero(wanted)
-        if record("itemsets", len(rows)) > self._goal.limit:
+        optional = np.zeros(len(rows), np.uint32) if optional is None else optional[rows]
+        members = members_by_length(lengths[rows], optional)
+        if record("itemsets", members.sum()) > self._goal.limit:
             raise self._goal.overrun()
-        records = Lists.blank(lengths[rows] + np.uint32(HEADER))
-        _fill_records(itemsets, counts, rows, self._codes, records)
-        self._writer.append(records_batch(records), self._partition)
-        self._by_length.update({str(n): k for n, k in enumerate(np.bincount(lengths[rows]).tolist()) if k})
+        coded = Lists.blank(lengths[rows])
+        _code_in_order(
+            itemsets, rows, self._codes, np.empty(int(lengths.max(initial=0)) + _LANES, np.uint32), optional, coded
+        )
+        narrow = Lists(coded.offsets, coded.codes.astype(self._code_type, copy=False))
+        self._writer.append(families_of(narrow, counts[rows].astype(self._count_type), optional), self._partition)
+        self._by_length.update({str(length): number for length, number in enumerate(members.tolist()) if number})
 
     def close(self) -> Outcome:
         """The table `itemsets`, with the number of each length."""
@@ -89,12 +91,24 @@ class StoreWriter:
 
 
 @kernel
-def _fill_records(itemsets: Lists, counts: np.ndarray, rows: np.ndarray, codes: np.ndarray, records: Lists) -> None:
-    """Writes the record of each of these rows, with its ranks turned into codes."""
+def _code_in_order(
+    itemsets: Lists, rows: np.ndarray, codes: np.ndarray, scratch: np.ndarray, optional: np.ndarray, coded: Lists
+) -> None:
+    """Writes these rows with their ranks turned into ascending codes, and moves the bits of their masks alike.
+
+    A code's place is the number of smaller ones, which takes no branch to find.
+    """
     for position in range(len(rows)):
-        ranks, filled = list_at(itemsets, rows[position]), list_at(records, position)
-        inverted = ~counts[rows[position]]
-        filled[0], filled[1], filled[2] = inverted >> 32, inverted, len(ranks)
+        ranks, filled, mask = list_at(itemsets, rows[position]), list_at(coded, position), np.uint64(optional[position])
+        padding, moved = stretch(scratch, len(ranks), _LANES), ZERO
+        for place in range(_LANES):
+            padding[place] = DROPPED
         for place in range(len(ranks)):
-            filled[HEADER + place] = codes[ranks[place]]
-        insertion_sort(filled[HEADER:])
+            scratch[place] = codes[ranks[place]]
+        for code in stretch(scratch, 0, len(ranks)):
+            smaller = 0
+            for start in range(0, len(ranks), _LANES):
+                smaller += popcount(lanes_within(scratch, start, 0, code))
+            filled[np.uint64(smaller)] = code
+            moved, mask = moved | bit(smaller) * (mask & ONE), mask >> ONE
+        optional[position] = moved

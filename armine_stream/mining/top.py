@@ -10,20 +10,21 @@ import pyarrow as pa
 from ..base.arrays import batch_of, concat, offsets_of, to_arrow, to_numpy
 from ..base.lists import Lists
 from ..base.order import order_of
+from ..base.records import of_lists
 from ..options import Threshold
 from ..runtime.activity import Activity
 from ..runtime.counter import merged
 from ..runtime.job import Job
-from ..runtime.sorting import records_batch, records_in, sorted_records
+from ..runtime.sorting import Range, sorted_batches
 from ..runtime.tables import Parts, by_partition, rows_of
 from ..runtime.workdir import Outcome, Workdir
 from ..sources.chunk import Chunk, Source
 from ..sources.values import encode
+from .families import FamilyOrder, counts_of, itemsets_of
 from .floors import Best, Floor
 from .planning import MiningPlan
 from .ranking import Items
 from .scanning import Run
-from .store import HEADER, counts_of
 from .trees.tree import Tree, counted_trees, rarest_first
 
 if TYPE_CHECKING:
@@ -86,8 +87,8 @@ def from_sample(run: Run, sample: Parts, floor: Floor, mine: Miner) -> tuple[Flo
         with Activity().current():
             mined = mine(local, in_memory, replace(plan, threshold=Threshold(mincount=count)))
         if mined.l1.items and rows_of(mined.lk.store) >= top:
-            best = records_in(concat([records_batch(block) for block in sorted_records(local, mined.lk.store, top)]))
-            return Floor(int(counts_of(best)[-1])), best.tails(HEADER).decoded(mined.l1.items.in_order)
+            best = concat(list(sorted_batches(local, Range.of(mined.lk.store), FamilyOrder(), top)))
+            return Floor(int(counts_of(best)[-1])), itemsets_of(best).decoded(mined.l1.items.in_order)
     return floor, None
 
 
@@ -96,7 +97,7 @@ def probe_trees(job: Job, items: Items, probes: pa.Array | None) -> Outcome:
     if probes is None:
         return Outcome()
     itemsets = rarest_first(Lists(offsets_of(probes), items.ranks(probes.values)))
-    tree, nodes = Tree.of_itemsets(itemsets.take(order_of(itemsets)))
+    tree, nodes = Tree.of_itemsets(itemsets.take(order_of(of_lists(itemsets, 4))))
     candidate = np.zeros(len(tree.items), bool)
     candidate[nodes] = True
     return Outcome({"probes": job.folder.write("probes", [tree.to_batch(candidate)])})

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import offsets_of, runs, to_arrow, to_numpy
+from ..base.arrays import in_chunks, offsets_of, to_arrow, to_numpy
 
 LABEL_COLUMNS = {"items": "labels", "antecedent": "antecedent_labels", "consequent": "consequent_labels"}
 
@@ -45,22 +45,13 @@ def is_bytes(kind: pa.DataType) -> bool:
 
 def cut(batch: pa.RecordBatch, limit: int) -> list[pa.RecordBatch]:
     """Slices of about `limit` bytes once decoded, which with long item names is many times the encoded size."""
-    sizes = np.zeros(batch.num_rows, np.int64)
-    for column in batch.columns:
-        sizes += _decoded_sizes(column)
-    return [batch[rows] for rows in runs(sizes, limit)]
-
-
-def _decoded_sizes(column: pa.Array) -> np.ndarray | int:
-    """Bytes for each row, taking the items of a batch to be equally long."""
-    if pa.types.is_list(column.type):
-        return np.diff(offsets_of(column)).astype(np.int64) * _item_size(column.values)
-    return _item_size(column)
+    return in_chunks(batch, limit, _item_size)
 
 
 def _item_size(items: pa.Array) -> int:
+    """The bytes of an item, taking those of a batch to be equally long."""
     if not is_bytes(items.type.value_type if pa.types.is_dictionary(items.type) else items.type):
         return 8
-    sample = items.take(to_arrow(np.linspace(0, len(items) - 1, min(len(items), 509)).astype(np.int64)))
+    sample = items.take(to_arrow(np.linspace(0, len(items) - 1, min(len(items), 127)).astype(np.int64)))
     sample = decoded(sample).drop_null()
     return 4 + int(to_numpy(pc.binary_length(sample)).mean()) if len(sample) else 8

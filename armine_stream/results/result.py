@@ -4,20 +4,17 @@ import contextlib
 import os
 import shutil
 import sys
-import tempfile
-import threading
-import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import chain
 from typing import Any, BinaryIO, Self, TypeVar
 
 import pyarrow as pa
 
 from ..errors import UsageError
-from ..runtime.activity import checkpoint, record
 from ..runtime.budget import MIB
 from ..runtime.job import Job
-from ..runtime.workdir import temporary_root
 from ..runtime.workers import Threads
+from .blocks import Blocks
 from .columns import conform, cut
 from .display import html_table, text_table
 from .preview import SPARE_COLUMNS, facts, shown_columns, size_in_words
@@ -28,53 +25,9 @@ from .text import Csv, Fimi, JsonLines, TextFormat
 
 T = TypeVar("T")
 
-_IN_MEMORY = 4 * MIB
-# Each piece under way exists a few times over, as items, as cells and as lines.
-_PIECE = 2 * MIB
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
 _TEXT_FORMATS: dict[str, Callable[[], TextFormat]] = {"csv": Csv, "jsonl": JsonLines, "fimi": Fimi}
-
-
-class _Spool:
-    """Batches in a file that has no name, so that nothing is left of it however the process ends."""
-
-    def __init__(self, batches: Iterable[pa.RecordBatch], folder: str) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
-        self._spans: list[tuple[int, int]] = []
-        self.rows = 0
-        for batch in batches:
-            checkpoint()
-            if batch.num_rows:
-                start = self._file.tell()
-                with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as stream:
-                    stream.write_batch(batch)
-                self._spans.append((start, self._file.tell() - start))
-                self.rows += batch.num_rows
-        self._file.flush()
-        self._held: bytes | None = None
-        if self._file.tell() > _IN_MEMORY:
-            record("spill:result", self._file.tell())
-        else:
-            self._file.seek(0)
-            self._held = self._file.read()
-            self._file.close()
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        for start, size in self._spans:
-            yield pa.ipc.open_stream(self._read(start, size)).read_next_batch()
-
-    def _read(self, start: int, size: int) -> bytes:
-        """These bytes of the file. Forked processes share its position, so that is not used where they can exist."""
-        if self._held is not None:
-            return self._held[start : start + size]
-        if hasattr(os, "pread"):
-            return os.pread(self._file.fileno(), size, start)
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(size)
 
 
 class Result:
@@ -86,39 +39,26 @@ class Result:
 
     def __init__(
         self,
-        kind: str,
-        spool: _Spool,
-        render: Callable[[pa.RecordBatch], pa.RecordBatch],
-        schema: pa.Schema,
-        about: dict[str, Any],
-        protected: list[str],
-        threads: int,
-    ) -> None:
-        self.kind, self.schema, self.about = kind, schema, about
-        self.stats: dict[str, Any] = {}
-        self._spool, self._render, self._protected, self._threads = spool, render, protected, threads
-
-    @classmethod
-    def collect(
-        cls,
         job: Job,
         kind: str,
-        blocks: Iterable[pa.RecordBatch],
+        blocks: Blocks,
         render: Callable[[pa.RecordBatch], pa.RecordBatch],
         schema: pa.Schema,
         about: dict[str, Any],
         protected: list[str],
-    ) -> Self:
-        """A result that keeps these compact `blocks` beyond the end of the job.
+    ) -> None:
+        """`render` turns an unpacked batch, or a slice of one, into the columns of `schema`, on any thread.
 
-        `render` turns a block, or a slice of one, into the columns of `schema`, on any thread. It may leave items
-        dictionary-encoded.
+        It may leave items dictionary-encoded.
         """
-        spool = _Spool(blocks, job.folder.path if job.folder.checked else temporary_root())
-        return cls(kind, spool, render, schema, about, protected, min(job.budget.threads, _MOST_THREADS))
+        self.kind, self.schema, self.about = kind, schema, about
+        self.stats: dict[str, Any] = {}
+        self._blocks, self._render, self._protected = blocks, render, protected
+        self._piece = max(job.budget.block, MIB)  # each exists a few times over, as items, as cells and as lines
+        self._threads = min(job.budget.threads, _MOST_THREADS)
 
     def __len__(self) -> int:
-        return self._spool.rows
+        return self._blocks.rows
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows, a few megabytes at a time."""
@@ -134,12 +74,10 @@ class Result:
 
     def head(self, rows: int = 10) -> pa.Table:
         """The first rows, without reading the rest."""
-        first = []
-        for block in self._spool:
-            if rows <= 0:
-                break
-            first.append(conform(self._render(block[:rows]), self.schema))
-            rows -= block.num_rows
+        first, batches = [], (batch for block in self._blocks.read() for batch in self._blocks.unpack(block))
+        while rows > 0 and (batch := next(batches, None)) is not None:
+            first.append(conform(self._render(batch[:rows]), self.schema))
+            rows -= batch.num_rows
         return pa.Table.from_batches(first, self.schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -170,6 +108,11 @@ class Result:
         first, size = self.head(), size_in_words(self.kind, len(self))
         return html_table(shown_columns(first), size if len(first) == len(self) else f"First {len(first)} of {size}")
 
+    def _kept(self) -> Self:
+        """This result, with its rows moved out of the job's folder if they are there."""
+        self._blocks = self._blocks.kept()
+        return self
+
     def _saved(self) -> Saved:
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
             schema = pa.schema([self.schema.field(name) for name in columns])
@@ -196,10 +139,11 @@ class Result:
                     out.write(text)
 
     def _pieces(self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
-        """The blocks rendered, cut to size and finished, from threads and in order."""
+        """The blocks unpacked, rendered, cut to size and finished, from threads and in order."""
         threads = Threads(self._threads)
         try:
-            rendered = threads.map(lambda block: cut(self._render(block), _PIECE), self._spool)
-            yield from threads.map(finish, (piece for pieces in rendered for piece in pieces))
+            batches = chain.from_iterable(threads.map(self._blocks.unpack, self._blocks.read()))
+            pieces = chain.from_iterable(threads.map(lambda batch: cut(self._render(batch), self._piece), batches))
+            yield from threads.map(finish, pieces)
         finally:
             threads.close(wait=isinstance(sys.exception(), Exception | None))

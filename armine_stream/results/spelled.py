@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import bytes_of, offsets_of, strings, text_array, to_arrow
-from ..base.bits import copy_32_bytes, signed
-from ..base.jit import kernel
+from ..base.bits import COPIED_BYTES, ONE, copy_over, signed
+from ..base.jit import inline, kernel
 from ..base.lists import Lists
-from ..base.views import list_at
+from ..base.views import list_at, stretch
 
-_STEP = 32  # bytes that are copied at once, so that a short text takes no branch
+_SHORT_TEXT = 8
 
 
 class Spelled(NamedTuple):
-    """Texts by code, with a step's room after the last."""
+    """Texts by code, with room after the last for `copy_over`."""
 
     offsets: np.ndarray
     data: np.ndarray
@@ -24,69 +24,83 @@ class Spelled(NamedTuple):
     @classmethod
     def of(cls, texts: pa.Array) -> "Spelled":
         """These texts, none of which is null."""
-        return cls(offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(_STEP, np.uint8)]))
+        return cls(offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(COPIED_BYTES, np.uint8)]))
 
     def to_arrow(self) -> pa.Array:
         """The texts as a column."""
         return text_array(self.offsets, self.data)
 
-    def joined(self, lists: Lists, separator: str) -> pa.Array:
-        """The texts of each list's codes as one, with an ASCII character or nothing between them."""
-        offsets = np.zeros(lists.rows + 1, np.uint32)
-        _measure(self, lists, len(separator), offsets)
-        data = np.empty(int(offsets[-1]) + _STEP, np.uint8)
-        _write(self, lists, ord(separator or " "), len(separator), offsets, data)
-        return text_array(offsets, data)
-
 
 class Cells(NamedTuple):
     """A text for each row."""
 
-    texts: pa.Array
-    codes: np.ndarray  # each row's place in `texts`
+    spelled: Spelled
+    codes: np.ndarray
 
     @classmethod
-    def of(cls, texts: pa.Array) -> "Cells":
+    def each(cls, spelled: Spelled) -> "Cells":
         """One of these texts for each row."""
-        return cls(texts, np.arange(len(texts), dtype=np.uint32))
+        return cls(spelled, np.arange(len(spelled.offsets) - 1, dtype=np.uint32))
+
+    @classmethod
+    def same(cls, text: str, rows: int) -> "Cells":
+        return cls(Spelled.of(strings([text])), np.zeros(rows, np.uint32))
 
 
-def lines_of(parts: Sequence[str | Cells], rows: int) -> pa.Array:
+def joined(before: Cells, items: Spelled, lists: Lists, separator: str, after: Cells) -> Spelled:
+    """For each row, the texts of its list's codes between two cells. The separator is an ASCII character, or empty."""
+    size = _room(*before) + _room(items, lists.codes) + len(lists.codes) * len(separator) + _room(*after)
+    lines = Spelled(np.zeros(lists.rows + 1, np.uint32), np.empty(size + COPIED_BYTES + 1, np.uint8))
+    _write(before, items, lists, ord(separator or " "), len(separator), after, lines)
+    return lines
+
+
+def side_by_side(parts: Sequence[str | Cells], rows: int) -> Spelled:
     """Each row's parts as one text. A `str` is the same in every row."""
     texts, codes, known = [], np.empty((len(parts), rows), np.uint32), 0
     for part, own in zip(parts, codes, strict=True):
-        if isinstance(part, str):
-            part = Cells(strings([part]), np.zeros(1, np.uint32))
-        elif len(part.texts) > rows:  # most of a large catalogue is not needed here
-            part = Cells.of(part.texts.take(to_arrow(part.codes)))
-        own[:] = part.codes + np.uint32(known)
-        texts.append(part.texts)
-        known += len(part.texts)
-    return Spelled.of(pa.concat_arrays(texts)).joined(Lists.from_matrix(codes.T), "")
+        spelled, places = Cells.same(part, 1) if isinstance(part, str) else part
+        some = spelled.to_arrow()
+        if len(some) > rows:  # most of a large catalogue is not needed here
+            some, places = some.take(to_arrow(places)), np.arange(len(places), dtype=np.uint32)
+        own[:] = places + np.uint32(known)
+        texts.append(some)
+        known += len(some)
+    nothing = Cells.same("", rows)
+    return joined(nothing, Spelled.of(pa.concat_arrays(texts)), Lists.from_matrix(codes.T), "", nothing)
+
+
+def _room(spelled: Spelled, codes: np.ndarray) -> int:
+    """Enough bytes for these codes' texts. Short ones are not worth measuring."""
+    few = 8 * len(spelled.offsets) < len(codes)
+    if few and (longest := int(np.diff(spelled.offsets).max())) <= _SHORT_TEXT:
+        return longest * len(codes)
+    return _measure(spelled, codes)
 
 
 @kernel
-def _measure(spelled: Spelled, lists: Lists, gap: int, offsets: np.ndarray) -> None:
-    """Writes where each list's text ends, with `gap` bytes between its items."""
-    end = 0
-    for row in range(len(offsets) - 1):
-        codes = list_at(lists, row)
-        end += gap * max(len(codes) - 1, 0)
+def _measure(spelled: Spelled, codes: np.ndarray) -> int:
+    """The bytes of these codes' texts."""
+    size, ends = 0, stretch(spelled.offsets, 1, len(spelled.offsets) - 1)
+    for code in codes:
+        size += signed(ends[code]) - signed(spelled.offsets[code])
+    return size
+
+
+@inline
+def _put(spelled: Spelled, code: int, data: np.ndarray, place: int) -> int:
+    """The place after the code's text, which it writes."""
+    return copy_over(spelled.data, signed(spelled.offsets[code]), signed(spelled.offsets[code + ONE]), data, place)
+
+
+@kernel
+def _write(before: Cells, items: Spelled, lists: Lists, separator: int, gap: int, after: Cells, lines: Spelled) -> None:
+    """Writes the result of `joined`. What is copied past the end of a text, the next one overwrites."""
+    data, place = lines.data, signed(0)
+    for row in range(len(lines.offsets) - 1):
+        place, codes = _put(before.spelled, before.codes[row], data, place), list_at(lists, row)
         for code in codes:
-            end += signed(spelled.offsets[code + np.uint32(1)]) - signed(spelled.offsets[code])
-        offsets[row + 1] = end
-
-
-@kernel
-def _write(spelled: Spelled, lists: Lists, separator: int, gap: int, offsets: np.ndarray, data: np.ndarray) -> None:
-    """Writes each list's text. What is copied past an item's end, the next item overwrites."""
-    for row in range(len(offsets) - 1):
-        filled = signed(offsets[row])
-        for code in list_at(lists, row):
-            start = signed(spelled.offsets[code])
-            length = signed(spelled.offsets[code + np.uint32(1)]) - start
-            copy_32_bytes(spelled.data, start, data, filled)
-            for done in range(_STEP, length, _STEP):
-                copy_32_bytes(spelled.data, start + done, data, filled + done)
-            data[np.uint64(filled + length)] = separator
-            filled += length + gap
+            place = _put(items, code, data, place)
+            data[np.uint64(place)] = separator
+            place += gap
+        place = lines.offsets[row + 1] = _put(after.spelled, after.codes[row], data, place - gap * (len(codes) > 0))

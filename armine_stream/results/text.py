@@ -1,21 +1,24 @@
 """Rows as CSV, JSON Lines or FIMI text. Each distinct value is spelled only once."""
 
+import itertools
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import bytes_of, offsets_of, string, strings, to_numpy
+from ..base.arrays import offsets_of, string, strings, to_arrow, to_numpy
+from ..base.bits import ONE, ZERO, signed
+from ..base.jit import kernel
 from ..base.lists import Lists
 from ..errors import ArmineError
 from .columns import decoded
-from .spelled import Cells, Spelled, lines_of
+from .spelled import Cells, Spelled, joined, side_by_side
 
 Spelling = Callable[[pa.Array], pa.Array]
-Parts = list[str | Cells]  # to be joined row by row; a `str` is the same in every row
 
 # Besides what JSON must escape: the other control codes, and what some readers take for a line break.
 _ESCAPED = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)]
@@ -36,6 +39,25 @@ def as_text(values: pa.Array) -> pa.Array:
     return text
 
 
+class _Value(NamedTuple):
+    """A part of a line: the text of a column's value."""
+
+    name: str
+    spell: Spelling
+    null: str = ""
+
+
+class _Items(NamedTuple):
+    """A part of a line: the texts of the items in a column's list."""
+
+    name: str
+    spell: Spelling
+    separator: str
+
+
+Parts = list[str | _Value | _Items]  # a `str` is the same in every line
+
+
 class TextFormat(ABC):
     """One format's text for batches of rows. Threads may share it."""
 
@@ -46,55 +68,75 @@ class TextFormat(ABC):
         return b""
 
     def __call__(self, batch: pa.RecordBatch) -> memoryview:
-        lines = lines_of(self._row(batch), batch.num_rows)
-        offsets = offsets_of(lines)
-        return bytes_of(lines)[offsets[0] : offsets[-1]].data
+        lines = self._lines(batch, self._parts(batch))
+        return lines.data[: lines.offsets[-1]].data
 
     @abstractmethod
-    def _row(self, batch: pa.RecordBatch) -> Parts: ...
+    def _parts(self, batch: pa.RecordBatch) -> Parts:
+        """What a line is made of."""
+
+    def _lines(self, batch: pa.RecordBatch, parts: Parts) -> Spelled:
+        """Each row's text. One pass for each list adds its items, and what stands after them, to the text so far."""
+        lists = {place: part for place, part in enumerate(parts) if isinstance(part, _Items)}
+        ends = [*lists, len(parts)]
+        so_far = self._between(batch, parts[: ends[0]])
+        for place, end in itertools.pairwise(ends):
+            name, spell, separator = lists[place]
+            offsets = offsets_of(batch[name])
+            items = self._cells(name, batch[name].values[int(offsets[0]) : int(offsets[-1])], spell, "null")
+            codes, after = Lists(offsets - offsets[0], items.codes), self._between(batch, parts[place + 1 : end])
+            so_far = Cells.each(joined(so_far, items.spelled, codes, separator, after))
+        return so_far.spelled if lists else side_by_side([so_far], batch.num_rows)
+
+    def _between(self, batch: pa.RecordBatch, parts: Parts) -> Cells:
+        """The text of some parts that are no lists. Rows in order repeat their figures, and a run is spelled once."""
+        columns = {part.name: batch[part.name] for part in parts if isinstance(part, _Value)}
+        if not columns:
+            return Cells.same("".join(map(str, parts)), batch.num_rows)
+        run_of, firsts = _runs_of(list(columns.values()))
+        cells = [
+            part if isinstance(part, str) else self._cells(part.name, columns[part.name].take(firsts), *part[1:])
+            for part in parts
+        ]
+        return Cells(side_by_side(cells, len(firsts)), run_of)
 
     def _cells(self, name: str, column: pa.Array, spell: Spelling, null: str) -> Cells:
         """The text of each value."""
-        spelled, codes = self._coded(name, column, spell, null)
-        return Cells(spelled.to_arrow(), codes)
-
-    def _items(self, name: str, lists: pa.Array, spell: Spelling, separator: str) -> pa.Array:
-        """The text of each list's items."""
-        offsets = offsets_of(lists)
-        spelled, codes = self._coded(name, lists.values[int(offsets[0]) : int(offsets[-1])], spell, "null")
-        return spelled.joined(Lists(offsets - offsets[0], codes), separator)
-
-    def _array(self, name: str, lists: pa.Array, spell: Spelling, quote: str, null: str) -> Parts:
-        """The text of each list as a JSON array."""
-        parts: Parts = [f"{quote}[", Cells.of(self._items(name, lists, spell, ",")), f"]{quote}"]
-        if not lists.null_count:
-            return parts
-        return [Cells.of(pc.if_else(lists.is_valid(), lines_of(parts, len(lists)), string(null)))]
-
-    def _coded(self, name: str, column: pa.Array, spell: Spelling, null: str) -> tuple[Spelled, np.ndarray]:
-        """Some texts, the last of which is `null`, and the code of each value's."""
         if column.type in (pa.int64(), pa.int32(), pa.float64(), pa.string()):
-            column = column.dictionary_encode()  # ordered rows repeat their counts and measures
+            column = column.dictionary_encode()
         if not pa.types.is_dictionary(column.type):
-            return _spelled(column, spell, null), np.arange(len(column), dtype=np.uint32)
+            return Cells.each(Spelled.of(_filled(spell(column), null)))
         dictionary, spelled = self._spelled.get(name, (None, None))
         if spelled is None or not _same_memory(dictionary, column.dictionary):
             dictionary, spelled = self._spelled[name] = column.dictionary, _spelled(column.dictionary, spell, null)
         codes = to_numpy(column.indices.cast(pa.int32())).view(np.uint32)
         if column.indices.null_count:
             codes = np.where(to_numpy(column.indices.is_valid()), codes, np.uint32(len(column.dictionary)))
-        return spelled, codes
+        return Cells(spelled, codes)
+
+    def _array(self, batch: pa.RecordBatch, name: str, spell: Spelling, quote: str, null: str) -> Parts:
+        """The parts of a list as a JSON array."""
+        if not batch[name].null_count:
+            return [f"{quote}[", _Items(name, spell, ","), f"]{quote}"]
+
+        def unless_null(text: str) -> Spelling:
+            return lambda lists: pc.if_else(lists.is_valid(), string(text), pa.nulls(len(lists), pa.string()))
+
+        return [
+            _Value(name, unless_null(f"{quote}["), null),
+            _Items(name, spell, ","),
+            _Value(name, unless_null(f"]{quote}")),
+        ]
 
 
 class JsonLines(TextFormat):
-    def _row(self, batch: pa.RecordBatch) -> Parts:
+    def _parts(self, batch: pa.RecordBatch) -> Parts:
         parts: Parts = []
-        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        for name, kind in zip(batch.schema.names, batch.schema.types, strict=True):
             parts.append(("," if parts else "{") + json.dumps(name) + ":")
-            if pa.types.is_list(column.type):
-                parts += self._array(name, column, _json, "", "null")
-            else:
-                parts.append(self._cells(name, column, _json, "null"))
+            parts += (
+                self._array(batch, name, _json, "", "null") if pa.types.is_list(kind) else [_Value(name, _json, "null")]
+            )
         return [*parts, "}\n"]
 
 
@@ -102,30 +144,65 @@ class Csv(TextFormat):
     def header(self, schema: pa.Schema) -> bytes:
         return (",".join(_csv(strings(schema.names)).to_pylist()) + "\n").encode()
 
-    def _row(self, batch: pa.RecordBatch) -> Parts:
+    def _parts(self, batch: pa.RecordBatch) -> Parts:
         parts: Parts = []
-        for name, column in zip(batch.schema.names, batch.columns, strict=True):
-            if pa.types.is_list(column.type):
-                parts += self._array(name, column, lambda items: _doubled(_json(items)), '"', "")
+        for name, kind in zip(batch.schema.names, batch.schema.types, strict=True):
+            if pa.types.is_list(kind):
+                parts += self._array(batch, name, lambda items: _doubled(_json(items)), '"', "")
             else:
-                parts.append(self._cells(name, column, _csv, ""))
+                parts.append(_Value(name, _csv))
             parts.append(",")
         return [*parts[:-1], "\n"]
 
 
 class Fimi(TextFormat):
-    def _row(self, batch: pa.RecordBatch) -> Parts:
-        # A line break marks an item that cannot be written, which matters only if the result uses it.
-        items = self._items("items", batch["items"], lambda items: _blanks_marked(as_text(items)), " ")
-        offsets = offsets_of(items)
-        if (bytes_of(items)[offsets[0] : offsets[-1]] == ord("\n")).any():
+    """A line break marks an item that cannot be written, which matters only if the result uses it."""
+
+    _marked = False
+
+    def __call__(self, batch: pa.RecordBatch) -> memoryview:
+        text = super().__call__(batch)
+        if self._marked and np.count_nonzero(np.asarray(text) == ord("\n")) > batch.num_rows:
             names = as_text(decoded(batch["items"]).values)
             name = names.filter(pc.not_equal(names, _blanks_marked(names)))[:1].to_pylist() or ["\n"]
             raise ArmineError(
                 f"the fimi format separates items by white space, so it cannot hold {name[0]!r}; use csv, jsonl or"
                 " parquet"
             )
-        return [Cells.of(items), " (", self._cells("count", batch["count"], as_text, ""), ")\n"]
+        return text
+
+    def _parts(self, batch: pa.RecordBatch) -> Parts:
+        return [_Items("items", self._spell, " "), " (", _Value("count", as_text), ")\n"]
+
+    def _spell(self, items: pa.Array) -> pa.Array:
+        texts = _blanks_marked(as_text(items))
+        if pc.equal(texts, string("\n")).true_count:
+            self._marked = True
+        return texts
+
+
+def _runs_of(columns: list[pa.Array]) -> tuple[np.ndarray, pa.Array]:
+    """Each row's number among the runs of rows that have the same figures, and the first row of each run."""
+    starts = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if column.null_count or column.type not in (pa.int64(), pa.int32(), pa.float64()):
+            starts[:] = True
+        else:
+            bits = to_numpy(column).view(f"u{column.type.byte_width}")
+            starts[1:] |= bits[1:] != bits[:-1]
+    run_of, firsts = np.empty((2, len(starts) + 1), np.uint32)
+    return run_of[:-1], to_arrow(firsts[: _number_runs(starts, run_of, firsts)])
+
+
+@kernel
+def _number_runs(starts: np.ndarray, run_of: np.ndarray, firsts: np.ndarray) -> int:
+    """The number of runs. It writes the result of `_runs_of`."""
+    run, firsts[0], run_of[0] = ZERO, 0, 0
+    for row in range(1, len(starts)):
+        firsts[run + ONE] = row
+        run += np.uint64(starts[row])
+        run_of[row] = run
+    return signed(run) + 1
 
 
 def _spelled(values: pa.Array, spell: Spelling, null: str) -> Spelled:

@@ -1,37 +1,75 @@
-"""The one external sort. A record is a list of 32-bit words, compared word by word, and any row can have one."""
+"""The one external sort: a table is cut into ascending ranges, and each of those is sorted in memory."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, concat, rebatch, runs
+from ..base.arrays import batch_of, concat, in_chunks, rebatch
 from ..base.lists import Lists, take
 from ..base.order import order_of, ranges_of
+from ..base.records import Records
 from .job import Job
 from .tables import Part, Parts, by_partition, partitions_for, rows_of, size_of
 
 _SAMPLES_PER_RANGE = 64
-Key = Callable[[pa.RecordBatch], Lists]
-_CACHED_BYTES = 4 << 20  # a range this small sorts faster, since its records stay in the processor's cache
+_SORTING_BYTES = 40  # for each row, beside two copies of it
+_CACHED_BYTES = 8 << 20  # a range this small sorts faster, since it stays in the processor's cache
 
 
-def records_batch(records: Lists) -> pa.RecordBatch:
+def records_batch(records: Records) -> pa.RecordBatch:
     return batch_of(record=records.to_arrow())
 
 
-def records_in(batch: pa.RecordBatch) -> Lists:
+def records_in(batch: pa.RecordBatch) -> Records:
     return Lists.from_arrow(batch["record"])
 
 
-def number_at(records: Lists, place: int, descending: bool = False) -> np.ndarray:
-    """The number in each record's two words from `place`, which are inverted if they are to sort `descending`."""
-    wide = records.column(place).astype(np.int64) << 32 | records.column(place + 1)
-    return ~wide if descending else wide
+@dataclass(frozen=True)
+class Order:
+    """How a table is sorted: by a record for each row. In a subclass, a stored row may stand for several rows."""
+
+    key: Callable[[pa.RecordBatch], Records] = records_in
+
+    def rows(self, batch: pa.RecordBatch) -> np.ndarray:
+        """How many rows each stored row stands for."""
+        return np.ones(batch.num_rows, np.int64)
+
+    def keys(self, batch: pa.RecordBatch, places: np.ndarray) -> Records:
+        """The records of the rows at these places."""
+        return self.key(batch).take(places)
+
+    def in_ranges(self, batch: pa.RecordBatch, bounds: Records) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+        """The same rows in batches, with the range between the bounds that each stored row lies in."""
+        yield batch, ranges_of(self.key(batch), bounds)
+
+    def listed(self, batch: pa.RecordBatch, ordered: bool) -> pa.RecordBatch:
+        """The rows one by one, and if `ordered` in their order."""
+        return take(batch, order_of(self.key(batch))) if ordered else batch
 
 
-def write_records(job: Job, table: str, blocks: Iterable[Lists]) -> list[Part]:
-    return job.scratch.write(table, map(records_batch, blocks))
+class Range(NamedTuple):
+    """A table, or a stretch of its order."""
+
+    parts: Parts
+    rows: int  # that its stored rows stand for
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Range":
+        """A table whose stored rows are one row each."""
+        return cls(parts, rows_of(parts))
+
+    @property
+    def memory(self) -> int:
+        """About how many bytes it takes to sort."""
+        return self.rows * (2 * size_of(self.parts) // max(1, rows_of(self.parts)) + _SORTING_BYTES)
+
+
+def write_records(job: Job, table: str, blocks: Iterable[Records]) -> Range:
+    return Range.of(job.scratch.write(table, map(records_batch, blocks)))
 
 
 class Firsts:
@@ -39,9 +77,9 @@ class Firsts:
 
     def __init__(self, top: int | None) -> None:
         self._top = top
-        self._last: Lists | None = None  # of any `top` records
+        self._last: Records | None = None  # of any `top` records
 
-    def __call__(self, records: Lists) -> Lists:
+    def __call__(self, records: Records) -> Records:
         if self._last is not None:
             records = records.take(np.flatnonzero(ranges_of(records, self._last) == 0))
         if self._top and records.rows >= self._top:
@@ -50,69 +88,89 @@ class Firsts:
         return records
 
 
-def result_batches(job: Job, parts: Parts, ordered: bool, top: int | None) -> Iterator[pa.RecordBatch]:
-    """A table of records in batches of about a chunk: as `sorted_batches` if `ordered`, or else as it was written."""
-    if ordered:
-        return sorted_batches(job, parts, records_in, top)
-    batches = rebatch(job.scratch.read(parts), job.budget.chunk)
-    return (batch[rows] for batch in batches for rows in runs(records_in(batch).lengths, job.budget.chunk))
+def sorted_records(job: Job, table: Range) -> Iterator[Records]:
+    """A table's records in ascending order, in blocks of about a chunk."""
+    return map(records_in, sorted_batches(job, table, Order()))
 
 
-def sorted_records(job: Job, parts: Parts, top: int | None = None) -> Iterator[Lists]:
-    """A table's records, or the first `top` of them, in ascending order and in blocks of about a chunk."""
-    return map(records_in, sorted_batches(job, parts, records_in, top))
+def sorted_batches(job: Job, table: Range, order: Order, top: int | None = None) -> Iterator[pa.RecordBatch]:
+    """A table's rows, or the first `top`, in their order and in batches of about a chunk."""
+    loaded = map(job.scratch.load, ranges(job, table, order, top))
+    for batch in job.threads.map(lambda batch: order.listed(batch, ordered=True), loaded):
+        yield from in_chunks(batch, job.budget.chunk)
 
 
-def sorted_batches(job: Job, parts: Parts, key: Key, top: int | None = None) -> Iterator[pa.RecordBatch]:
-    """A table's rows, or the first `top`, in the order of their keys and in batches of about a chunk of keys' words."""
-
-    def sort(piece: Parts) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
-        batch = job.scratch.load(piece)
-        if piece is not parts:
-            job.scratch.remove(piece)
-        keys = key(batch)
-        return batch, order_of(keys), keys.lengths
-
-    left = rows_of(parts) if top is None else top
-    for batch, order, lengths in job.threads.map(sort, _ranges(job, parts, key, left) if parts else []):
-        order, left = order[:left], max(0, left - len(order))
-        for rows in runs(lengths[order], job.budget.chunk):
-            yield take(batch, order[rows])
+def ranges(job: Job, table: Range, order: Order, top: int | None = None) -> list[Parts]:
+    """A table's rows, or exactly the first `top`, in ascending ranges that can each be sorted in memory."""
+    wanted = min(table.rows, top or table.rows)
+    found = list(_fitting(job, table, order, wanted)) if wanted else []
+    if surplus := sum(each.rows for each in found) - wanted:
+        last = found.pop()
+        kept = order.listed(job.scratch.load(last.parts), ordered=True)[: last.rows - surplus]
+        found.append(Range.of(job.scratch.write("sorting", [kept])))
+    return [each.parts for each in found]
 
 
-def _ranges(job: Job, parts: Parts, key: Key, wanted: int) -> Iterator[Parts]:
-    """A table in ascending ranges that fit in memory, up to `wanted` rows. A sample of its keys gives their bounds."""
-    limit = job.budget.partition * 3 // 4  # the order and the sort's scratch take the rest
-    if size_of(parts) <= limit or rows_of(parts) == 1:
-        yield parts
+def _fitting(job: Job, table: Range, order: Order, wanted: int) -> Iterator[Range]:
+    """Ascending ranges that fit in memory, until they hold `wanted` rows."""
+    limit = 2 * job.budget.partition
+    if table.memory <= limit or table.rows == 1:
+        yield table
         return
-    ranges = partitions_for(size_of(parts), min(limit * 2 // 3, _CACHED_BYTES), 2)
-    share = _SAMPLES_PER_RANGE * ranges / rows_of(parts)
-    random = np.random.default_rng(0)
-    picked = [
-        records_batch(key(batch).take(random.integers(batch.num_rows, size=int(share * batch.num_rows) + 1)))
-        for batch in rebatch(job.scratch.read(parts), job.budget.block)
-    ]
-    sample = records_in(concat(picked))
-    bounds = sample.take(order_of(sample)[np.arange(1, ranges) * sample.rows // ranges])
+    number = partitions_for(table.memory, min(limit // 3, _CACHED_BYTES), 2)
+    for piece in _distributed(job, table, order, _bounds(job, table, order, number)):
+        # Equal records do not come apart.
+        inside = [piece] if piece.rows == table.rows else list(_fitting(job, piece, order, wanted))
+        if inside != [piece]:
+            job.scratch.remove(piece.parts)
+        yield from inside
+        wanted -= piece.rows
+        if wanted <= 0:
+            return
 
-    def distribute(share: Parts) -> list[Part]:
-        writer = job.scratch.writer("sorting")
-        for batch in rebatch(job.scratch.read(share), job.budget.block):
-            writer.scatter(batch, ranges_of(key(batch), bounds))
-        return writer.close()
 
+def _shares(job: Job, parts: Parts) -> list[Iterator[pa.RecordBatch]]:
+    """A table's batches, about evenly shared among the threads."""
     largest_first = sorted(parts, key=lambda part: -part.size)
     shares = [largest_first[thread :: job.threads.count] for thread in range(job.threads.count)]
-    for piece in by_partition(part for written in job.threads.map(distribute, shares) for part in written).values():
-        if wanted > 0 and rows_of(piece) == rows_of(parts):  # equal records do not come apart
-            yield piece
-            continue
-        if wanted > 0:
-            for inside in _ranges(job, piece, key, wanted):
-                yield inside
-                if inside is piece:
-                    break
-            else:
-                job.scratch.remove(piece)
-        wanted -= rows_of(piece)
+    return [rebatch(job.scratch.read(share), job.budget.block) for share in shares]
+
+
+def _bounds(job: Job, table: Range, order: Order, number: int) -> Records:
+    """Records that cut a table into about so many equal ranges, from a sample of its rows."""
+    share = _SAMPLES_PER_RANGE * number / table.rows
+
+    def sampled(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
+        random, picked = np.random.default_rng(0), []
+        for batch in batches:
+            rows = int(order.rows(batch).sum())
+            picked.append(records_batch(order.keys(batch, random.integers(rows, size=int(share * rows) + 1))))
+        return picked
+
+    sample = records_in(concat([each for some in job.threads.map(sampled, _shares(job, table.parts)) for each in some]))
+    marks = sample.take(order_of(sample)[np.arange(number) * sample.rows // number])
+    # Each is cut to what tells it from the mark before, so that rows that begin alike tend to stay together.
+    lengths = [_agreeing(*pair) + 1 for pair in itertools.pairwise(np.split(marks.codes, marks.offsets[1:-1]))]
+    starts = marks.offsets[1:-1]
+    return marks.spans(starts, starts + np.minimum(lengths, marks.lengths[1:]).astype(np.uint32))
+
+
+def _agreeing(one: np.ndarray, other: np.ndarray) -> int:
+    """How many bytes two records share at their start."""
+    return int(np.argmax(np.append(one[: len(other)] != other[: len(one)], True)))
+
+
+def _distributed(job: Job, table: Range, order: Order, bounds: Records) -> list[Range]:
+    """The table written again, as the ranges between the bounds that are not empty."""
+
+    def distribute(batches: Iterator[pa.RecordBatch]) -> tuple[list[Part], np.ndarray]:
+        writer, rows = job.scratch.writer("sorting"), np.zeros(bounds.rows + 1)
+        for stored in batches:
+            for batch, places in order.in_ranges(stored, bounds):
+                writer.scatter(batch, places)
+                rows += np.bincount(places, order.rows(batch), len(rows))
+        return writer.close(), rows
+
+    written, rows = zip(*job.threads.map(distribute, _shares(job, table.parts)), strict=True)
+    pieces, totals = by_partition(part for parts in written for part in parts), np.sum(rows, axis=0)
+    return [Range(parts, int(totals[place])) for place, parts in pieces.items()]

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 
 import armine_stream as arm
 from armine_stream.answers.divisions import divisions_of
-from armine_stream.answers.ordering import RuleOrder
+from armine_stream.answers.ordering import RuleRecords
 from armine_stream.answers.ratios import is_at_least, reaches
 from armine_stream.base.arrays import to_arrow
 from armine_stream.base.jit import kernel
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
 from armine_stream.runtime.budget import Budget
+from armine_stream.runtime.sorting import records_batch
 from tests import oracle
 from tests.support import PAPER, SEEDED, basket_lists, budgets, random_baskets, rows, selections, within
 
@@ -155,12 +156,12 @@ def test_a_saved_threshold_and_length_bind_the_rules():
 def test_ratios_stay_exact_at_billions_of_baskets():
     big = 9_000_000_000
     both, left = np.array([big - 2, big - 1, 2, 3]), np.array([big - 1, big, 4, 6])
-    masks, order = np.ones(4, np.uint64), RuleOrder(big, None)
+    masks, order = np.ones(4, np.uint64), RuleRecords(big, 2, None)
     splits = divisions_of(Lists.from_matrix(np.tile([0, 1], (4, 1))), both, masks, masks).append_column(
         "left", to_arrow(left)
     )
-    records = order.records(splits, np.full(4, big))
-    ordered = order.rules(records.take(order_of(records))).to_pydict()
+    records = order.pack(splits, np.full(4, big))
+    ordered = order.unpack(records_batch(records.take(order_of(records)))).to_pydict()
     assert ordered["count"] == both[[1, 0, 3, 2]].tolist() and ordered["antecedent_count"] == [big, big - 1, 6, 4]
     assert (ordered["antecedent"], ordered["consequent"]) == ([[1]] * 4, [[0]] * 4)
     assert reaches([both], [left], Fraction(big - 1, big)).tolist() == [0, 1, 0, 0]

@@ -26,6 +26,7 @@ import pytest
 import armine_stream as arm
 from armine_stream.errors import ArmineError, InputError, ResourceError, UsageError
 from armine_stream.options import Resources
+from armine_stream.results.blocks import Blocks
 from armine_stream.results.display import Column, text_table
 from armine_stream.results.result import Result
 from armine_stream.results.saved import open_saved
@@ -37,7 +38,9 @@ AWKWARD = ['a"b', "c\\d", "e,f", "line\nbreak", "\x1b[31m", "\x00", "é日本", 
 
 def collect(blocks, render, schema, kind="itemsets", protected=()):
     with start(Resources(threads=2)) as job:
-        return Result.collect(job, kind, blocks, render, schema, ABOUT, [str(path) for path in protected])
+        return Result(
+            job, kind, Blocks.of_batches(job, blocks), render, schema, ABOUT, [str(path) for path in protected]
+        )
 
 
 def itemsets(values, lists, encoded=True, block=2, protected=(), fail=None):
@@ -142,7 +145,7 @@ def test_a_large_result_keeps_its_order_for_independent_readers(tmp_path):
     lists = np.random.default_rng(0).integers(0, 100, (150_000, 6))
     result = itemsets(names, list(lists), block=40_000)
     one, other = pa.RecordBatchReader.from_stream(result), result.batches()
-    assert all(left.equals(right) and left.nbytes < 4 << 20 for left, right in zip(one, other, strict=True))
+    assert all(left.equals(right) and left.nbytes < 10 << 20 for left, right in zip(one, other, strict=True))
     whole = result.to_arrow()
     assert whole["items"].combine_chunks().flatten().equals(pa.array(names).take(lists.ravel()))
     assert pl.read_ndjson(text(result, "jsonl").encode()).equals(pl.DataFrame(whole))
@@ -263,6 +266,7 @@ def test_writing_never_imports_pandas(tmp_path):
 import sys, numpy as np, pyarrow as pa
 from armine_stream.base.arrays import batch_of, list_array, strings, to_arrow
 from armine_stream.options import Resources
+from armine_stream.results.blocks import Blocks
 from armine_stream.results.result import Result
 from armine_stream.results.saved import open_saved
 from armine_stream.runtime.job import start
@@ -271,7 +275,7 @@ batch = batch_of(items=list_array(np.arange(2, dtype=np.uint32), items), count=n
 schema = batch.schema.set(0, pa.field("items", pa.list_(pa.string())))
 about = dict(baskets=1, min_count=1, filters={}, input="", layout="")
 with start(Resources()) as job:
-    result = Result.collect(job, "itemsets", [batch], lambda block: block, schema, about, [])
+    result = Result(job, "itemsets", Blocks.of_batches(job, [batch]), lambda block: block, schema, about, [])
 for name in "csv", "jsonl", "fimi", "html", "parquet":
     result.write("out." + name)
 repr(result), result.to_arrow(), list(open_saved("out.parquet").batches())

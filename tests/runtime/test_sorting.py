@@ -7,11 +7,11 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from armine_stream.base.keys import sort_keys
+from armine_stream.base.records import sort_keys
 from armine_stream.options import Resources
 from armine_stream.runtime.budget import Budget
 from armine_stream.runtime.job import start
-from armine_stream.runtime.sorting import sorted_batches
+from armine_stream.runtime.sorting import Order, Range, sorted_batches
 from tests.support import within
 
 KEYS = {
@@ -35,7 +35,9 @@ def test_rows_come_in_the_order_of_their_keys(name):
     batch = pa.record_batch({"key": pa.array([draw(rng) for _ in range(3001)], kind), "row": range(3001)})[1:]
     with within(Budget(2, 1 << 15, 1 << 24, 500)), start(Resources()) as job:
         parts = job.scratch.write("rows", [batch[:1000], batch[1000:]])
-        found = pa.Table.from_batches(sorted_batches(job, parts, lambda batch: sort_keys(batch["key"])))
+        found = pa.Table.from_batches(
+            sorted_batches(job, Range.of(parts), Order(lambda batch: sort_keys(batch["key"])))
+        )
         assert job.activity.totals["spill:sorting"]
     assert found["key"].to_pylist() == batch["key"].sort().to_pylist()
     assert found.sort_by("row").to_pylist() == batch.to_pylist()

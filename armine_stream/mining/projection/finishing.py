@@ -14,7 +14,7 @@ from ...runtime.tables import Folder, Parts, by_partition, rows_of, size_of
 from ...runtime.workdir import Outcome
 from ..assignment import Assignment
 from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows
-from ..planning import Kind
+from ..planning import UNBOUNDED, Kind
 from ..rows import ClassRows
 from ..store import Destination
 from .filing import head_class_rows
@@ -45,6 +45,8 @@ class _Finisher:
         self._folder, self._items, self._goal = Folder(destination.folder.path), destination.items, destination.goal
         self._budget, self._assignment, self._kind = budget, assignment, destination.goal.shape.kind
         self._words = min(map(budget.of, (Share.FILED_ROWS, Share.MERGER, Share.ARENA))) // 8  # for each of these
+        # The required items have the first ranks, and are in every basket.
+        self._optional = len(self._goal.contains) if self._goal.families else UNBOUNDED
 
     def finish_head_class(self, item: int, head: Parts) -> None:
         """Searches a class of the head, whose columns are the head's items without its own."""
@@ -117,6 +119,7 @@ class _Finisher:
             columns,
             ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
             self._items.leading,
+            self._optional,
         )
         if self._kind == Kind.ALL:
             trim(loaded.rows, columns.lengths, rows, self.store.floor.least)
@@ -154,6 +157,7 @@ class _Finisher:
                     own,
                     ClassRows(no_runs, none, none, merger.rows),
                     self._items.leading,
+                    self._optional,
                 ),
                 stack,
                 merger,
@@ -179,14 +183,14 @@ class _Finisher:
         found = Lists(np.empty(chunk // 4 + 2, np.uint32), np.empty(chunk + len(stack.path), np.uint32))
         # Few at a time if the floor is to rise as they come.
         counts = np.empty(min(chunk // 4 + 1, max(goal.top or chunk, 2048)), np.int64)
-        shape = goal.shape
+        optional, shape = np.empty(len(counts), np.uint32), goal.shape
         if not shape.kind.judged_by_supersets:  # L1 and L2 are stored already
             shape = shape._replace(minlen=max(shape.minlen, 3))
         status = None
         while status != FINISHED:
             checkpoint()
-            status, rows = search(classes, shape, self.store.floor, stack, merger, found, counts)
-            self.store.add(found.slice(slice(0, rows)), counts[:rows])
+            status, rows = search(classes, shape, self.store.floor, stack, merger, found, counts, optional)
+            self.store.add(found.slice(slice(0, rows)), counts[:rows], optional[:rows])
             if status == NO_ROOM:
                 raise ResourceError(
                     "the itemsets are too long to search within the cap; raise the threshold or --memory"

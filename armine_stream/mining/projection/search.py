@@ -24,13 +24,15 @@ from ..bitmaps import (
     merge_rows,
     transpose,
 )
+from ..families import LONGEST_FAMILY, MOST_OPTIONAL
 from ..floors import Floor
-from ..planning import Kind, Shape, judged_by_supersets
+from ..planning import UNBOUNDED, Kind, Shape, judged_by_supersets
 from ..rows import ClassRows, width_of
 
 # A node: its frame's start in the arena, columns and words; its cover's start; the arena's first free word; its first
-# entry, number of entries and number still to be added; its length and count; and the work done below it.
-_FRAME, _COLUMNS, _WORDS, _COVER, _FREE, _FIRST, _SIZE, _OPEN, _LENGTH, _COUNT, _WORK = range(11)
+# entry, number of entries and number still to be added; its length and count; the work done below it;
+# and a mask of the places in its path that are optional.
+_FRAME, _COLUMNS, _WORDS, _COVER, _FREE, _FIRST, _SIZE, _OPEN, _LENGTH, _COUNT, _WORK, _OPTIONAL = range(12)
 _COLUMN, _ITEM, _BOTH = range(3)  # an entry: its column in the frame, its item, and its count with the node
 PAUSED, FINISHED, NO_ROOM = range(3)
 _WORK_PER_CALL = 1 << 27
@@ -45,6 +47,7 @@ class Classes(NamedTuple):
     columns: Lists
     rows: ClassRows
     leading: int  # the items below this rank are those of `Goal.anchors`
+    optional: int  # the items from this rank on may be the optional ones of a family
 
 
 class Stack(NamedTuple):
@@ -64,7 +67,7 @@ class Stack(NamedTuple):
         depth = min(columns, 4096) + 3
         return cls(
             np.array([0, -1, 0]),
-            np.empty((depth, _WORK + 1), np.int64),
+            np.empty((depth, _OPTIONAL + 1), np.int64),
             np.empty((min(depth * (columns + 1), (1 << 18) + 32 * columns), 3), np.int64),
             np.empty(columns + 1, np.uint32),
             np.empty(arena, np.uint64),
@@ -136,16 +139,17 @@ def _load_class(classes: Classes, kind: Kind, stack: Stack, merger: Merger) -> b
     for column in range(len(columns)):
         _add_entry(stack.entries, column + (column >= commoner), column, columns[column], count)
     _add_entry(stack.entries, commoner, len(columns), item, count)
+    node[_OPTIONAL] = 0
     stack.state[0], stack.state[1], stack.state[2] = position + 1, 0, 0
     return words >= 0
 
 
 @inner
-def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor, leading: int) -> bool:
+def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor, classes: Classes) -> bool:
     """Whether the next child of the node at `depth`, which it makes, is a result. A barren child has no `_OPEN`."""
     parent, node = stack.nodes[depth], stack.nodes[depth + 1]
     own = _start_child(stack, depth)
-    length, commoner = node[_LENGTH], own - parent[_FIRST]
+    length, commoner, leading = node[_LENGTH], own - parent[_FIRST], classes.leading
     if node[_COUNT] < _least_count(floor, length) or length + commoner < shape.minlen:
         return False
     if not judged_by_supersets(shape.kind) and (not commoner or length == shape.maxlen):  # a leaf needs no cover
@@ -159,6 +163,8 @@ def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor, leading: int)
     if leading and not _leads_to_a_rule(stack, node, leading):
         node[_OPEN] = 0
         return False
+    if shape.minlen <= length <= min(shape.maxlen, LONGEST_FAMILY) - node[_SIZE] and classes.optional < UNBOUNDED:
+        _make_optional(stack, node, classes.optional)
     result = shape.kind != Kind.MAXIMAL or _is_maximal(stack, node, floor.least)
     if node[_LENGTH] >= shape.maxlen:
         node[_OPEN] = 0
@@ -175,7 +181,7 @@ def _start_child(stack: Stack, depth: int) -> int:
     node[_COVER], node[_FREE] = parent[_FREE], parent[_FREE] + parent[_WORDS]
     node[_FIRST], node[_SIZE], node[_OPEN], node[_WORK] = parent[_FIRST] + parent[_SIZE], 0, 0, 0
     node[_LENGTH], node[_COUNT] = parent[_LENGTH] + 1, stack.entries[own, _BOTH]
-    stack.path[parent[_LENGTH]] = stack.entries[own, _ITEM]
+    stack.path[parent[_LENGTH]], node[_OPTIONAL] = stack.entries[own, _ITEM], parent[_OPTIONAL]
     return own
 
 
@@ -241,6 +247,20 @@ def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool
             node[_OPEN] += entry < own
     node[_SIZE], node[_LENGTH], node[_WORK] = filled - node[_FIRST], length, passes * (words + 4)
     return True
+
+
+@inline
+def _make_optional(stack: Stack, node: np.ndarray, least_item: int) -> None:
+    """Moves the entries that are always with the node into its path, so that nothing is searched below them."""
+    entries, filled = stack.entries, node[_FIRST]
+    for entry in range(node[_FIRST], node[_FIRST] + node[_SIZE]):
+        column, item, both = entries[entry, _COLUMN], entries[entry, _ITEM], entries[entry, _BOTH]
+        if both == node[_COUNT] and item >= least_item and popcount(node[_OPTIONAL]) < MOST_OPTIONAL:
+            stack.path[node[_LENGTH]] = item
+            node[_OPTIONAL], node[_LENGTH] = node[_OPTIONAL] | 1 << node[_LENGTH], node[_LENGTH] + 1
+        else:
+            filled = _add_entry(entries, filled, column, item, both)
+    node[_SIZE] = node[_OPEN] = filled - node[_FIRST]
 
 
 @inline
@@ -338,7 +358,14 @@ def _worth_repacking(node: np.ndarray, kind: Kind) -> bool:
 
 @kernel
 def search(
-    classes: Classes, shape: Shape, floor: Floor, stack: Stack, merger: Merger, found: Lists, counts: np.ndarray
+    classes: Classes,
+    shape: Shape,
+    floor: Floor,
+    stack: Stack,
+    merger: Merger,
+    found: Lists,
+    counts: np.ndarray,
+    optional: np.ndarray,
 ) -> tuple[int, int]:
     """Why it stopped, and the rows that it found. It goes on until the end, a full `found`, or a time to pause."""
     state, rows, work = stack.state, 0, 0
@@ -369,12 +396,12 @@ def search(
             or node[_FREE] + 2 * node[_WORDS] > len(stack.arena)
         ):
             return NO_ROOM, rows
-        if _descend(stack, depth, shape, floor, classes.leading):
+        if _descend(stack, depth, shape, floor, classes):
             start = found.offsets[rows]
             for place in range(child[_LENGTH]):
                 found.codes[start + place] = stack.path[place]
             found.offsets[rows + 1], counts[rows] = start + child[_LENGTH], child[_COUNT]
-            rows += 1
+            optional[rows], rows = child[_OPTIONAL], rows + 1
         work += child[_WORK] + 32
         state[1] = depth + 1
     return PAUSED, rows

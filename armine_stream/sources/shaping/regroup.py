@@ -195,7 +195,7 @@ def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, ch
         codes, values = encode(batch["item"].take(to_arrow(some.codes)))
         keys = None
         if key_types:
-            firsts = batch.take(to_arrow(some.column(0)))
+            firsts = batch.take(to_arrow(some.codes[some.offsets[:-1]]))
             columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
             keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
         yield Chunk(Lists(some.offsets, codes), values, keys)

@@ -1,0 +1,111 @@
+"""A result's rows in their compact form: in the job's folder while that lasts, or else in a spool of their own."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import in_chunks, offsets_of, rebatch, runs
+from ..runtime.activity import checkpoint, record
+from ..runtime.budget import MIB
+from ..runtime.job import Job
+from ..runtime.sorting import Order, Range, ranges
+from ..runtime.workdir import temporary_root
+
+_IN_MEMORY = 4 * MIB
+
+
+class Blocks(NamedTuple):
+    """Rows that can be read any number of times. Threads may unpack several blocks at once."""
+
+    read: Callable[[], Iterator[pa.RecordBatch]]
+    rows: int
+    unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = lambda block: [
+        block
+    ]  # to batches that are small enough to render
+    spool_in: str | None = None  # the folder for a spool, if they end with their job
+
+    @classmethod
+    def of_table(cls, job: Job, table: Range, order: Order, ordered: bool, top: int | None) -> "Blocks":
+        """A table's rows, or the first `top`, for as long as the job lasts. A block is sorted as it is unpacked."""
+        folder, chunk = job.scratch, job.budget.block // 8
+        unpack = partial(_unpacked, order, ordered, chunk)
+        if ordered:
+            return cls(
+                partial(map, folder.load, ranges(job, table, order, top)),
+                min(table.rows, top or table.rows),
+                unpack,
+                _spool_folder(job),
+            )
+
+        def read() -> Iterator[pa.RecordBatch]:
+            for batch in rebatch(folder.read(table.parts), chunk):
+                sizes = order.rows(batch) * np.diff(offsets_of(batch[0]))
+                yield from (batch[rows] for rows in runs(sizes, chunk * 3 // 4))
+
+        return cls(read, table.rows, unpack, _spool_folder(job))
+
+    @classmethod
+    def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> "Blocks":
+        """These batches, which outlast the job."""
+        spool = _Spool(batches, _spool_folder(job))
+        return cls(spool.__iter__, spool.rows)
+
+    def kept(self) -> "Blocks":
+        """The same blocks, in a form that outlasts the job."""
+        return self._replace(read=_Spool(self.read(), self.spool_in).__iter__, spool_in=None) if self.spool_in else self
+
+
+def _spool_folder(job: Job) -> str:
+    return job.folder.path if job.folder.checked else temporary_root()
+
+
+def _unpacked(order: Order, ordered: bool, chunk: int, block: pa.RecordBatch) -> list[pa.RecordBatch]:
+    return in_chunks(order.listed(block, ordered), chunk)
+
+
+class _Spool:
+    """Batches in a file that has no name, so that nothing is left of it however the process ends."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch], folder: str) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._spans: list[tuple[int, int]] = []
+        self.rows = 0
+        for batch in batches:
+            checkpoint()
+            if batch.num_rows:
+                start = self._file.tell()
+                with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as stream:
+                    stream.write_batch(batch)
+                self._spans.append((start, self._file.tell() - start))
+                self.rows += batch.num_rows
+        self._file.flush()
+        self._held: bytes | None = None
+        if self._file.tell() > _IN_MEMORY:
+            record("spill:result", self._file.tell())
+        else:
+            self._file.seek(0)
+            self._held = self._file.read()
+            self._file.close()
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for start, size in self._spans:
+            yield pa.ipc.open_stream(self._read(start, size)).read_next_batch()
+
+    def _read(self, start: int, size: int) -> bytes:
+        """These bytes of the file. Forked processes share its position, so that is not used where they can exist."""
+        if self._held is not None:
+            return self._held[start : start + size]
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), size, start)
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
