@@ -223,6 +223,11 @@ class RuleOptions(_Options):
                 raise UsageError(f"--minlift must be 0 or more, not {typed}")
 
     @property
+    def one_on_the_right(self) -> bool:
+        """Whether no consequent can have more than one item."""
+        return self.max_consequent == 1 or (len(self.consequent) == 1 and "*" not in self.consequent[0])
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The measures that the result shows."""
         extra = [name for name in (*self.measure, self.sort) if name in EXTRA_MEASURES]

@@ -121,10 +121,14 @@ def _rules_of(
 ) -> Iterator[Result]:
     """The result of `rules`, from the store that its plan asked for."""
     from .answers.association import RuleFinder
+    from .answers.best_rules import best_rules
 
     renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
     finder = RuleFinder(job, found, options, plan)
-    blocks, unpack = Blocks.of_table(job, finder.find(), Order(), plan.ordered, selection.top), finder.records.unpack
+    blocks, unpack = (
+        Blocks.of_table(job, best_rules(finder), Order(), plan.ordered, selection.top),
+        finder.records.unpack,
+    )
     result = Result(
         job, "rules", blocks, lambda batch: renderer.rules(unpack(batch)), renderer.rules_schema(), about, protected
     )
@@ -230,7 +234,7 @@ def _patterns_for(options: RuleOptions, item_type: pa.DataType, fold_case: bool)
 
 def _pushed_down(options: RuleOptions) -> object:
     """The options of rules that can change what is mined."""
-    return options.consequent, options.antecedent, options.prune, options.max_consequent == 1
+    return options.consequent, options.antecedent, options.prune, options.one_on_the_right
 
 
 def _reading_for(saved: Saved, reading: Reading) -> Reading:

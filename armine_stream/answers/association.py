@@ -4,6 +4,7 @@ A rule is a division of an itemset (see `divisions.py`) whose taken side is the 
 antecedent to the consequent cannot raise the confidence, so only confident rules have their consequents grown.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ..base.arrays import rebatch, to_arrow, to_numpy
 from ..base.lists import where
 from ..base.records import Records
 from ..errors import InputError, TooManyResults
+from ..mining.families import counts_of, itemsets_of
 from ..mining.planning import Goal, Kind, MiningPlan
 from ..options import MAX_RESULTS, RuleOptions
 from ..runtime.budget import Share
@@ -21,7 +23,6 @@ from ..runtime.job import Job
 from ..runtime.sorting import Firsts, Range, write_records
 from ..runtime.tables import Parts
 from ..sources.values import matching_items
-from .condensing import condensed
 from .divisions import all_positions, divisions_of, kept_side, positions_where, take_one_more, taken_side, whole_side
 from .itemsets import Itemsets
 from .lookup import Lookup, itemsets_in
@@ -44,21 +45,24 @@ class RuleFinder:
 
     def find(self) -> Range:
         """The table of the rules' `records`, in no order. With `--top`, the first are among them."""
-        job, store, wanted = self.job, self.found.store, self.plan.wanted
-        lookup, required = Lookup(job, store), self.found.required_codes(wanted)
-        kinds = self.plan.left_to_judge(self.found.goal)
-        allowed = condensed(job, store, lookup, kinds, self.found.baskets) if kinds else store
+        job, found, wanted = self.job, self.found, self.plan.wanted
+        lookup, required = Lookup(job, found.store), found.required_codes(wanted)
+        allowed = found.of_wanted_kinds(job, self.plan, lookup)
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
-            simpler = wanted.with_shape(minlen=1)
-            rules = unredundant(job, self._confident(lookup, self._seeds(store, simpler, required[:0])))
+            simpler = self._confident(lookup, self._seeds(found.store, wanted.with_shape(minlen=1), required[:0]))
+            rules = unredundant(job, itertools.chain(simpler, self._searched()))
             rules = (where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
-            if allowed is not store:
+            if allowed is not None:
                 kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
-            rules = self._confident(lookup, self._seeds(allowed, wanted, required))
+            rules = self._confident(lookup, self._seeds(found.store if allowed is None else allowed, wanted, required))
         firsts = Firsts(wanted.top)
-        blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
+        if self.options.one_on_the_right:
+            counts = found.item_counts
+            blocks = job.threads.map(lambda batch: firsts(self._records(batch, counts[taken_side(batch).codes])), rules)
+        else:
+            blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
         records = write_records(job, "rules", blocks)
         if min(records.rows, wanted.top or 1 << 62) > wanted.limit:
             raise TooManyResults(f"there are more than {wanted.limit:,} rules; {_REMEDY}")
@@ -66,8 +70,7 @@ class RuleFinder:
 
     def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""
-        sides = self.options.antecedent, self.options.consequent
-        left, right = (matching_items(self.found.names, patterns) if patterns else None for patterns in sides)
+        left, right = self._matching(self.options.antecedent), self._matching(self.options.consequent)
         for itemsets, counts in itemsets_in(self.job, store):
             rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))
             itemsets, counts = itemsets.take(rows), counts[rows]
@@ -80,6 +83,22 @@ class RuleFinder:
                 yield where(divisions, (must != 0) & (must & ~may == 0) & (must != everything) & few)
                 divisions = where(divisions, must == 0)
             yield from take_one_more(divisions, self._batch_items)
+
+    def _matching(self, patterns: tuple[str, ...]) -> np.ndarray | None:
+        """Which items match the patterns, if there are any."""
+        return matching_items(self.found.names, patterns) if patterns else None
+
+    def _searched(self) -> Iterator[pa.RecordBatch]:
+        """The confident rules among any that the search gave in place of itemsets."""
+        may_be_left = self._matching(self.options.antecedent)
+        for batch in rebatch(self.job.scratch.read(self.found.rules), self.job.budget.chunk):
+            itemsets, taken = itemsets_of(batch), to_numpy(batch["optional"])
+            rules = divisions_of(itemsets, counts_of(batch), taken, np.zeros_like(taken))
+            rules = self._keep_confident(rules, to_numpy(batch["left"]).astype(np.int64))
+            if may_be_left is not None:
+                antecedents = kept_side(rules)
+                rules = where(rules, antecedents.count_where(~may_be_left[antecedents.codes]) == 0)
+            yield rules
 
     def _confident(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """The confident rules that grow from the seeds, with their antecedents' counts in `left`.
@@ -135,7 +154,6 @@ class RuleFinder:
 
     def _records(self, rules: pa.RecordBatch, right: np.ndarray) -> Records:
         """The sort records of the rules that reach --minlift, given their consequents' counts."""
-        right = self.found.item_counts.take(taken_side(rules).codes) if self._only_closed else right
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
             counts = [to_numpy(rules["count"]), np.full(len(right), self.found.baskets)]

@@ -19,8 +19,8 @@ from .lookup import Lookup, Shard, itemsets_in
 def condensed(job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], baskets: int) -> Parts:
     """The store's itemsets that are of all these kinds.
 
-    It must hold every frequent itemset. For generators alone, every generator will do; and so will every closed
-    itemset, to find the generators among those: they are the ones whose subsets are closed too.
+    The store and the lookup must hold every frequent itemset. For generators alone, every generator will do. And every
+    closed itemset will do for the lookup if the store's are closed: those are generators if their subsets are closed.
     """
 
     def shorter() -> Iterator[pa.RecordBatch]:
@@ -36,7 +36,7 @@ def condensed(job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], ba
         result = job.scratch.write("condensed", _unmet(job, lookup, shorter(), kept_side, Kind.MAXIMAL not in kinds))
     if Kind.GENERATORS in kinds:
         failed = job.scratch.write("condensed", lookup.answer(shorter(), kept_side, not_generators))
-        remaining = lookup if result is store else Lookup(job, result)
+        remaining = lookup if result is lookup.store else Lookup(job, result)
         survivors = _unmet(job, remaining, job.scratch.read(failed), whole_side, False)
         # The empty set is a subset too, and it is in every basket.
         result = job.scratch.write("condensed", (where(batch, counts_of(batch) < baskets) for batch in survivors))

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..base.arrays import to_numpy
 from ..errors import InputError, UsageError
 from ..mining.armine import Mined
+from ..mining.count_candidates import FrequentItemsets
 from ..mining.families import itemsets_of
 from ..mining.floors import Best, Floor
 from ..mining.planning import Goal, MiningPlan
@@ -44,6 +45,8 @@ class Itemsets:
     stats: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     goal: Goal = field(default_factory=Goal)  # what the store holds
+    rules: Parts = ()  # see `FrequentItemsets`, as for the next
+    again: Callable[[Goal], FrequentItemsets] | None = None
 
     @classmethod
     def of(cls, mined: Mined, source: Source) -> "Itemsets":
@@ -58,6 +61,8 @@ class Itemsets:
             mined.stats(),
             l1.notes,
             mined.ck.goal,
+            mined.lk.rules,
+            mined.lk.again,
         )
 
     @property
@@ -87,6 +92,14 @@ class Itemsets:
     def item_counts(self) -> np.ndarray:
         """The items' counts by code."""
         return self.items.counts[np.argsort(self.items.codes)] if self.items else np.zeros(0, np.int64)
+
+    def of_wanted_kinds(self, job: Job, plan: MiningPlan, lookup: Lookup | None = None) -> Parts | None:
+        """The store of the itemsets that are of the plan's kinds; None if this one holds no others."""
+        judged = self.again(plan.judged).store if self.again and plan.judged and self.goal == plan.stored else None
+        if kinds := plan.left_to_judge(self.goal):
+            lookup = lookup or Lookup(job, self.store)
+            return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets)
+        return judged
 
     def required_codes(self, goal: Goal) -> np.ndarray:
         """The codes of the items that a goal requires; an infrequent one gets a code that no item has."""
@@ -132,8 +145,7 @@ def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required:
         found.notes += [no_match("--contains", required[place], "item", *met) for place in mined.l1.absent]
     elif not plan.stored.contains:
         found.notes += found.unmatched_items(required)
-    if found.store and (kinds := plan.left_to_judge(found.goal)):
-        store = condensed(job, found.store, Lookup(job, found.store), kinds, found.baskets)
+    if found.store and (store := found.of_wanted_kinds(job, plan)) is not None:
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
         found.stats["frequent"] = _by_length(job, found.store)
     if min(found.table.rows, wanted.top or 1 << 62) > wanted.limit:

@@ -45,11 +45,11 @@ class Lookup:
     """A store as one shard in memory, or as several on disk."""
 
     def __init__(self, job: Job, store: Parts) -> None:
-        self._job = job
+        self._job, self.store = job, store
         self._shards = max(1, -(-(size_of(store) + _BYTES_PER_ITEMSET * rows_of(store)) // job.budget.of(Share.LOOKUP)))
         self._whole = Shard(job, store) if self._shards == 1 else None
         if self._whole is None:
-            self._store = self._scatter(job.scratch.read(store), itemsets_of)
+            self._parts = self._scatter(job.scratch.read(store), itemsets_of)
 
     @property
     def in_memory(self) -> bool:
@@ -63,7 +63,7 @@ class Lookup:
         scratch, asked = self._job.scratch, self._scatter(queries, key)
         for number in range(self._shards):
             own = asked.get(number, [])
-            yield Shard(self._job, self._store.get(number, [])), rebatch(scratch.read(own), 4 * self._job.budget.chunk)
+            yield Shard(self._job, self._parts.get(number, [])), rebatch(scratch.read(own), 4 * self._job.budget.chunk)
             scratch.remove(own)
 
     def answer(self, queries: Iterable[pa.RecordBatch], key: Key, then: Callable[..., object]) -> Iterator:

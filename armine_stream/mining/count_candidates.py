@@ -1,6 +1,7 @@
 """Step 4, scan 3: count all the candidates at once, and store those that are frequent (L3, L4, ...) with L1 and L2."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .count_items import FrequentItems
 from .count_pairs import FrequentPairs, short_itemsets
 from .floors import Best
 from .generate_candidates import Candidates
+from .planning import Goal
 from .projection.filing import RowFiler
 from .projection.finishing import finish_projection
 from .ranking import Items
@@ -24,8 +26,11 @@ from .trees.counting import TreeCounts, finish_trees
 
 
 class FrequentItemsets(NamedTuple):
-    store: Parts
-    by_length: dict[int, int]
+    store: Parts = ()
+    by_length: Mapping[int, int] = {}
+    rules: Parts = ()  # in place of the store, for `Kind.ANTECEDENTS`
+    # The itemsets of another goal, from the same counts and rows. It serves the plan's `judged` and `commonest`.
+    again: Callable[[Goal], "FrequentItemsets"] | None = None
 
 
 def count_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs, ck: Candidates) -> FrequentItemsets:
@@ -35,18 +40,31 @@ def count_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs, ck: Candida
     have their rows filed instead, and `finish_projection` searches those.
     """
     if l1.items is None:
-        return FrequentItemsets((), {})
-    run = run.above(l1.floor, l2.floor)
-    destination = Destination(run.job.folder, l1.items, ck.goal, Best(ck.goal.top, l2.floor))
+        return FrequentItemsets()
+    run, plan = run.above(l1.floor, l2.floor), run.plan
+    counted, last = _scan_3(run, l1, ck), not (plan.judged or plan.commonest)
+    counted = counted if last else list(counted)
+    finish = partial(_finish, run, l1.items, l2, counted, last)
+    return finish(replace(ck.goal, top=plan.commonest or ck.goal.top))._replace(again=finish)
+
+
+def _finish(
+    run: Run, items: Items, l2: FrequentPairs, counted: Iterable[tuple[Outcome, Outcome]], last: bool, goal: Goal
+) -> FrequentItemsets:
+    """A goal's itemsets, from each assignment with its counts and rows. The `last` goal frees those tables."""
+    job, destination = run.job, Destination(run.job.folder, items, goal, Best(goal.top, l2.floor))
     stored = []
-    if not ck.goal.shape.kind.judged_by_supersets:  # or the search gives the short ones too
-        stored.append(run.step("L1 and L2", lambda: _store_short(destination, l2.table, run.job.budget.chunk)))
-    for number, (assignment, counted) in enumerate(_scan_3(run, l1, ck)):
-        stored += _finish_classes(run, destination, assignment, counted, number)
+    if not goal.shape.kind.judged_by_supersets:  # or the search gives the short ones too
+        short = partial(_store_short, destination, l2.table, job.budget.chunk)
+        stored.append(run.step(f"L1 and L2 for {goal.name}", short))
+    for number, (planned, tables) in enumerate(counted):
+        stored += _finish_classes(run, destination, Assignment(job.folder, planned), tables, number)
+        if last:
+            job.workdir.discard([*planned["Ck"], *tables["counts"], *tables["rows"], *tables["head"]])
     whole = Outcome.sum(stored)
-    if sum(whole.totals.values()) > ck.goal.limit:
-        raise ck.goal.overrun()
-    return FrequentItemsets(whole["itemsets"], {int(length): count for length, count in whole.totals.items()})
+    if sum(whole.totals.values()) > goal.limit:
+        raise goal.overrun()
+    return FrequentItemsets(whole["itemsets"], {int(length): n for length, n in whole.totals.items()}, whole["rules"])
 
 
 def _store_short(destination: Destination, pairs: Parts, chunk: int) -> Outcome:
@@ -56,7 +74,7 @@ def _store_short(destination: Destination, pairs: Parts, chunk: int) -> Outcome:
     return writer.close()
 
 
-def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterator[tuple[Assignment, Outcome]]:
+def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterable[tuple[Outcome, Outcome]]:
     """Each assignment with its counts and rows. For several, the scan spools the baskets, and each reads that."""
     job, parts, spool = run.job, len(ck.assignments), list[SpoolSplit]()
     if parts > 1:
@@ -68,11 +86,11 @@ def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterator[tuple[Assig
         if assignment.used.any() and spool:
             title = f"classes, part {number + 1} of {parts}"
             yield (
-                assignment,
+                planned,
                 run.step(f"rows {number}", partial(job.read, title, spool, unpack, _count_chunks, *arguments)),
             )
         elif assignment.used.any():
-            yield assignment, run.scan_again(3, "longer itemsets", l1.scanned, _count_chunks, *arguments)
+            yield planned, run.scan_again(3, "longer itemsets", l1.scanned, _count_chunks, *arguments)
     job.workdir.discard([split.part for split in spool])
 
 
@@ -107,9 +125,8 @@ def _finish_classes(
         partition: (destination, job.budget, assignment, partition, rows.get(partition, []), counted["head"])
         for partition in assignment.searched_partitions
     }
-    outcomes = [
-        job.each(run.name(f"candidates {number}"), finish_trees, listed),
-        job.each(run.name(f"projection {number}"), finish_projection, projected),
+    name = f"{number} for {destination.goal.name}"
+    return [
+        job.each(run.name(f"candidates {name}"), finish_trees, listed),
+        job.each(run.name(f"projection {name}"), finish_projection, projected),
     ]
-    job.workdir.discard([*assignment.trees, *counted["counts"], *counted["rows"], *counted["head"]])
-    return outcomes

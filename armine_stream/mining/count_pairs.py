@@ -56,7 +56,7 @@ def longest_possible(run: Run, l1: FrequentItems) -> int:
     goal = run.plan.stored
     if l1.items is None or (goal.anchors and not l1.items.leading):
         return 0
-    return min(goal.shape.reach, max(l1.lengths), len(l1.items))
+    return min(run.plan.searched.reach, max(l1.lengths), len(l1.items))
 
 
 def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> Iterator[tuple[Lists, np.ndarray]]:

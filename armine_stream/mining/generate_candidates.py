@@ -66,7 +66,7 @@ def generate_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs) -> Candi
     plan = run.plan
     if l1.items is None or not l2.table or longest_possible(run, l1) < 3:
         return Candidates([], plan.stored_by_trees)
-    run, shape = run.above(l1.floor, l2.floor), plan.stored.shape
+    run, shape = run.above(l1.floor, l2.floor), plan.searched
     edges = _Edges(run.job, l1.items, l2.table, l2.floor.count_for(3))
     ranges = [] if plan.strategy == "candidates" else _class_ranges(edges, shape.kind)
     if len(ranges) > 1:

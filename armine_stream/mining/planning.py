@@ -17,6 +17,10 @@ UNBOUNDED = 1 << 31
 # A longer itemset has too many subsets to store. So where those are needed, a subset fits a 64-bit mask.
 LONGEST_WITH_SUBSETS = 64
 
+# Measures that a rule can only do well in if it has a high count.
+_BOUND_BY_COUNT = ("count", "support", "leverage", "p_value")
+_FIRST_ITEMSETS = 1 << 16
+
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
 _REMEDY_IF_CONDENSED = "raise the threshold, set --maxlen, or raise --max-results"
 _REMEDY_FOR_SUBSETS = "they are needed on the way, so raise the threshold, set --maxlen, or raise --max-results"
@@ -35,6 +39,7 @@ class Kind(Enum):
     GENERATORS = 1  # with no subset of the same count
     CLOSED = 2  # with no superset of the same count
     MAXIMAL = 3  # with no frequent superset
+    ANTECEDENTS = 4  # generators, stored as their confident rules with one item on the right, in the table `rules`
 
     @property
     def judged_by_supersets(self) -> bool:
@@ -45,7 +50,7 @@ class Kind(Enum):
 @also_in_kernels
 def judged_by_supersets(kind: Kind) -> bool:
     """The property of that name, in a form that kernels can call."""
-    return kind in (Kind.CLOSED, Kind.MAXIMAL)
+    return kind in (Kind.CLOSED, Kind.MAXIMAL, Kind.ANTECEDENTS)
 
 
 class Shape(NamedTuple):
@@ -54,6 +59,7 @@ class Shape(NamedTuple):
     kind: Kind = Kind.ALL
     minlen: int = 1
     maxlen: int = UNBOUNDED
+    minconf: float = 0.0  # for `Kind.ANTECEDENTS`; a little too low, so that rounding loses no rule
 
     @property
     def reach(self) -> int:
@@ -74,6 +80,11 @@ class Goal:
     # an item or is frequent with one, and those items are left out of the test for generators.
     anchors: tuple[str, ...] = ()
     families: bool = False  # whether the store may hold them, since nothing is looked up in it
+
+    @property
+    def name(self) -> str:
+        """What tells it from the other goals of one run."""
+        return f"{self.shape} {self.top}"
 
     def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
         """Which itemsets have an allowed length and hold every `required` item, numbered as theirs are."""
@@ -103,6 +114,10 @@ class MiningPlan:
     stored: Goal  # what the store holds, if some class is projected
     ordered: bool  # whether the result is sorted
     samples: bool = False  # whether scan 1 samples baskets, since the items' counts give `top` no floor
+    # A second search of the projected rows, for the wanted closed or maximal itemsets, if the store only gives counts.
+    judged: Goal | None = None
+    # If the best rules are likely among the commonest itemsets: how many of those to store at first.
+    commonest: int | None = None
 
     @classmethod
     def for_itemsets(
@@ -110,10 +125,13 @@ class MiningPlan:
     ) -> "MiningPlan":
         """The plan of `mine`, for items of this type."""
         wanted = stored = _wanted(selection, items)
+        judged = None
         if selection.generators:  # their subsets are needed whatever their length and items
-            kind = Kind.ALL if selection.maximal else Kind.CLOSED if selection.closed else Kind.GENERATORS
+            # A closed or maximal itemset is a generator if its subsets are closed too.
+            kind = Kind.CLOSED if selection.closed or selection.maximal else Kind.GENERATORS
             longest = min(wanted.shape.maxlen, LONGEST_WITH_SUBSETS)  # every subset of a generator is one too
-            stored = _with_subsets(selection, kind, longest + selection.maximal)
+            stored = _with_subsets(selection, kind, longest)
+            judged = stored.with_shape(kind=Kind.MAXIMAL) if selection.maximal else None
         elif selection.condensed:
             kind = Kind.MAXIMAL if selection.maximal else Kind.CLOSED
             stored = replace(wanted.with_shape(kind=kind), top=None)
@@ -123,7 +141,7 @@ class MiningPlan:
             remedy = _REMEDY_FOR_TOP if stored.top else _REMEDY_FOR_SUBSETS
             stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), remedy=remedy)
         samples = bool(stored.top and (stored.shape.minlen > 1 or stored.contains))
-        return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples)
+        return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples, judged)
 
     @classmethod
     def for_rules(
@@ -131,19 +149,21 @@ class MiningPlan:
     ) -> "MiningPlan":
         """The plan of `rules`, whose store holds the wanted itemsets and what gives the counts of their two sides."""
         wanted, kinds = _wanted(selection, items), _kinds(selection)
-        longest = wanted.shape.maxlen
-        if kinds == {Kind.CLOSED} and options.max_consequent == 1 and not options.prune:
-            # Without one of its items, a closed itemset is closed too, or else it keeps its count.
-            stored = _with_subsets(selection, Kind.CLOSED, longest)
-        elif kinds:  # the itemsets are judged against those one item longer or shorter
-            stored = _with_subsets(selection, Kind.ALL, longest + any(kind.judged_by_supersets for kind in kinds))
-        else:
-            # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
-            kind = Kind.GENERATORS if options.prune and options.consequent else Kind.ALL
-            required = tuple(as_text(item, items)[0].as_py() for item in wanted.contains[:1] if item is not None)
-            anchors = options.consequent or required or options.antecedent
-            stored = replace(_with_subsets(selection, kind, longest), anchors=anchors)
-        return cls(threshold, strategy, wanted, kinds, stored, not selection.unordered)
+        stored, judged, commonest = _counts_for_rules(selection, options, wanted, items), None, None
+        judging = Kind.MAXIMAL if selection.maximal else Kind.CLOSED if selection.closed else None
+        if judging and stored.shape.kind == Kind.ALL:  # the itemsets are judged against those one item longer
+            stored = stored.with_shape(maxlen=stored.shape.maxlen + 1)
+        elif judging and judging != stored.shape.kind:
+            judged = _with_subsets(selection, judging, wanted.shape.maxlen)
+        if wanted.top and options.sort in _BOUND_BY_COUNT and not (judging or stored.shape.kind.judged_by_supersets):
+            commonest = _FIRST_ITEMSETS + 16 * wanted.top
+        ordered = not selection.unordered
+        return cls(threshold, strategy, wanted, kinds, stored, ordered, judged=judged, commonest=commonest)
+
+    @property
+    def searched(self) -> Shape:
+        """The shape that scans 2 and 3 must count for. Its rows serve the plan's other search too."""
+        return (self.judged or self.stored).shape
 
     @property
     def stored_by_trees(self) -> Goal:
@@ -152,14 +172,33 @@ class MiningPlan:
         For closed or maximal itemsets that is all the frequent ones, up to one item longer, which
         `answers/condensing.py` then filters.
         """
-        if not self.stored.shape.kind.judged_by_supersets:
+        if not self.searched.kind.judged_by_supersets:
             return self.stored
-        return Goal(Shape(maxlen=self.stored.shape.reach), self.stored.contains)
+        return Goal(Shape(maxlen=self.searched.reach), self.stored.contains)
 
     def left_to_judge(self, stored: Goal) -> frozenset[Kind]:
-        """The wanted kinds that a store for this goal has not settled."""
-        settled = stored.shape.kind.judged_by_supersets
+        """The wanted kinds that no search has settled, given the goal that the store was made for."""
+        settled = stored == self.stored and self.searched.kind in (Kind.CLOSED, Kind.MAXIMAL)
         return frozenset(kind for kind in self.kinds if not (settled and kind.judged_by_supersets))
+
+
+def _counts_for_rules(selection: Selection, options: RuleOptions, wanted: Goal, items: pa.DataType) -> Goal:
+    """The least store that gives the wanted rules' counts."""
+    longest, by_supersets = wanted.shape.maxlen, selection.closed or selection.maximal
+    if by_supersets and options.one_on_the_right and not options.prune:
+        # Without one of its items, a closed itemset is closed too, or else it keeps its count.
+        return _with_subsets(selection, Kind.CLOSED, longest)
+    if selection.generators:
+        return _with_subsets(selection, Kind.ALL if by_supersets or options.prune else Kind.GENERATORS, longest)
+    # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
+    if options.prune and options.consequent:
+        return replace(_with_subsets(selection, Kind.GENERATORS, longest), anchors=options.consequent)
+    if options.prune and options.one_on_the_right and longest > 1:
+        antecedents = _with_subsets(selection, Kind.ANTECEDENTS, min(longest, LONGEST_WITH_SUBSETS) - 1)
+        return antecedents.with_shape(minconf=float(options.minconf) * (1 - 1e-9))
+    required = tuple(as_text(item, items)[0].as_py() for item in wanted.contains[:1] if item is not None)
+    anchors = () if by_supersets else options.consequent or required or options.antecedent
+    return replace(_with_subsets(selection, Kind.ALL, longest), anchors=anchors)
 
 
 def _wanted(selection: Selection, item_type: pa.DataType) -> Goal:

@@ -5,7 +5,9 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from ..base.arrays import to_arrow
 from ..base.bits import ONE, ZERO, bit, lanes_within, popcount
 from ..base.jit import kernel
 from ..base.lists import DROPPED, Lists
@@ -38,10 +40,11 @@ class StoreWriter:
 
     def __init__(self, destination: Destination, partition: int) -> None:
         folder, items, self._goal, best = destination
-        self._writer, self._partition = folder.writer("itemsets"), partition
+        self._table = "rules" if self._goal.shape.kind == Kind.ANTECEDENTS else "itemsets"
+        self._writer, self._partition = folder.writer(self._table), partition
         self._codes, self._code_type = items.codes, np.min_scalar_type(len(items))
         self._count_type = np.min_scalar_type(int(items.counts.max()))
-        self._best, self.leading = best.for_task(), items.leading
+        self._best, self.leading = best.for_task(), items.leading if self._goal.anchors else 0
         self._required = items.required_ranks(self._goal.contains)
         self._by_length: Counter[str] = Counter()
 
@@ -64,20 +67,36 @@ class StoreWriter:
         wanted &= counts >= floor.least + (lengths > floor.length)
         rows = np.flatnonzero(wanted)
         optional = np.zeros(len(rows), np.uint32) if optional is None else optional[rows]
-        members = members_by_length(lengths[rows], optional)
-        if record("itemsets", members.sum()) > self._goal.limit:
-            raise self._goal.overrun()
-        coded = Lists.blank(lengths[rows])
-        _code_in_order(
-            itemsets, rows, self._codes, np.empty(int(lengths.max(initial=0)) + _LANES, np.uint32), optional, coded
-        )
-        narrow = Lists(coded.offsets, coded.codes.astype(self._code_type, copy=False))
-        self._writer.append(families_of(narrow, counts[rows].astype(self._count_type), optional), self._partition)
-        self._by_length.update({str(length): number for length, number in enumerate(members.tolist()) if number})
+        self._count(members_by_length(lengths[rows], optional))
+        self._writer.append(self._families(itemsets, rows, counts[rows], optional), self._partition)
+
+    def add_rules(self, itemsets: Lists, counts: np.ndarray, left: np.ndarray) -> None:
+        """Stores rules whose last item is the consequent, and whose antecedents have the counts `left`.
+
+        Each is the family of its antecedent and its itemset.
+        """
+        self._count(np.bincount(itemsets.lengths))
+        last = np.uint64(1) << (itemsets.lengths - 1)
+        rules = self._families(itemsets, np.arange(itemsets.rows), counts, last)
+        self._writer.append(rules.append_column("left", to_arrow(left.astype(self._count_type))), self._partition)
 
     def close(self) -> Outcome:
-        """The table `itemsets`, with the number of each length."""
-        return Outcome({"itemsets": self._writer.close()}, dict(self._by_length))
+        """The table, with the number of itemsets of each length."""
+        return Outcome({self._table: self._writer.close()}, dict(self._by_length))
+
+    def _count(self, by_length: np.ndarray) -> None:
+        """Takes note of so many more itemsets of each length. Raises if that passes the limit."""
+        if record(f"itemsets {self._goal.name}", by_length.sum()) > self._goal.limit:
+            raise self._goal.overrun()
+        self._by_length.update({str(length): number for length, number in enumerate(by_length.tolist()) if number})
+
+    def _families(self, itemsets: Lists, rows: np.ndarray, counts: np.ndarray, optional: np.ndarray) -> pa.RecordBatch:
+        """Some of the rows, with their counts and masks, as they are stored."""
+        coded = Lists.blank(itemsets.lengths[rows])
+        scratch = np.empty(int(coded.lengths.max(initial=0)) + _LANES, np.uint32)
+        _code_in_order(itemsets, rows, self._codes, scratch, optional, coded)
+        narrow = Lists(coded.offsets, coded.codes.astype(self._code_type, copy=False))
+        return families_of(narrow, counts.astype(self._count_type), optional)
 
     def _stop_if_runaway(self, longest: int) -> None:
         """Raises if the subsets of one itemset this long, which are all frequent, would pass the limit."""

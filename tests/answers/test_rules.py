@@ -17,6 +17,7 @@ from armine_stream.base.arrays import to_arrow
 from armine_stream.base.jit import kernel
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
+from armine_stream.mining import planning
 from armine_stream.runtime.budget import Budget
 from armine_stream.runtime.sorting import records_batch
 from tests import oracle
@@ -54,16 +55,22 @@ def test_rules(baskets, mincount, options, selection, budget, from_saved):
     st.integers(1, 3),
     rule_options,
     st.lists(st.integers(0, 5), min_size=1, max_size=2),
-    st.sampled_from(["closed", "consequent", "antecedent", "contains"]),
+    st.sampled_from(["closed", "consequent", "antecedent", "contains", "prune", "one"]),
+    st.one_of(st.just({}), selections),
     budgets,
 )
-def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, items, pushed, budget):
-    options |= {
-        "closed": {"closed": True, "max_consequent": 1, "prune": False},
-        "consequent": {"consequent": items},
-        "antecedent": {"antecedent": items, "consequent": []},
-        "contains": {"contains": items, "consequent": []},
-    }[pushed]
+def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, options, items, pushed, selection, budget):
+    options |= (
+        selection
+        | {
+            "closed": {"closed": True, "max_consequent": 1, "prune": False},
+            "consequent": {"consequent": items},
+            "prune": {"prune": True, "max_consequent": 1, "consequent": []},
+            "one": {"consequent": items[:1]},
+            "antecedent": {"antecedent": items, "consequent": []},
+            "contains": {"contains": items, "consequent": []},
+        }[pushed]
+    )
     with within(budget):
         result = arm.rules(baskets, mincount=mincount, strategy="projection", **options)
     assert rows(result) == oracle.rules(baskets, mincount, **options)
@@ -92,6 +99,34 @@ def test_few_rules_of_a_long_basket_never_list_its_subsets():
     baskets = [list(range(40))] * 2 + [[50]]
     assert len(arm.rules(baskets, mincount=2, closed=True, max_consequent=1)) == 40
     assert len(arm.rules(baskets, mincount=2, consequent=7, prune=True)) == 39
+    assert len(arm.rules(baskets, mincount=2, max_consequent=1, prune=True)) == 40 * 39
+    assert len(arm.rules(baskets, mincount=2, maximal=True, consequent=7)) == 1
+    assert len(arm.rules(baskets, mincount=2, maximal=True, consequent=7, prune=True)) == 0
+    assert len(arm.rules(baskets, mincount=2, generators=True)) == 0
+    assert rows(arm.mine([*baskets, [50]], mincount=2, maximal=True, generators=True)) == [([50], 2)]
+    assert len(arm.rules(baskets + [[60, 61]] * 3, mincount=2, sort="count", top=2)) == 2
+
+
+@pytest.mark.parametrize("table", [1 << 14, 1 << 24], ids=["streamed", "in memory"])
+@pytest.mark.parametrize("kind", [{}, {"closed": True}, {"maximal": True}, {"generators": True}, {"maxlen": 4}])
+@pytest.mark.parametrize("prune", [False, True])
+def test_one_consequent_is_pushed_into_dense_classes(table, kind, prune):
+    baskets = [[*basket, 20] if {3, 4} <= set(basket) else basket for basket in random_baskets(1, 6000, 9, 0.6)]
+    options = {"max_consequent": 1, "minconf": 0.6, "prune": prune, **kind}
+    with within(Budget(2, table, 1 << 24, 1 << 12)):
+        found = arm.rules(baskets, mincount=200, strategy="projection", **options)
+    assert len(found) and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=200), **options))
+
+
+@pytest.mark.parametrize("sort", ["count", "leverage", "p_value"])
+@pytest.mark.parametrize("more", [{}, {"minconf": 0.97}, {"consequent": 20, "prune": True}, {"generators": True}])
+@pytest.mark.parametrize("strategy", ["candidates", "projection"])
+def test_the_best_rules_are_found_among_ever_more_itemsets(monkeypatch, sort, more, strategy):
+    monkeypatch.setattr(planning, "_FIRST_ITEMSETS", -60)
+    baskets = [[*basket, 20] if {3, 4} <= set(basket) else basket for basket in random_baskets(2, 300, 11, 0.6)]
+    options = {"sort": sort, "top": 4, **more}
+    found = arm.rules(baskets, mincount=2, strategy=strategy, **options)
+    assert len(found) == 4 and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=2), **options))
 
 
 @SEEDED

@@ -19,7 +19,8 @@ from ..rows import ClassRows
 from ..store import Destination
 from .filing import head_class_rows
 from .levels import finish_by_levels
-from .search import FINISHED, NO_ROOM, Classes, Stack, arena_words, search
+from .search import FINISHED, NO_ROOM, search
+from .stack import Classes, Found, Stack, arena_words
 from .trimming import trim
 
 Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or one weight for all
@@ -118,7 +119,7 @@ class _Finisher:
             self._items.counts[classes],
             columns,
             ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
-            self._items.leading,
+            self.store.leading,
             self._optional,
         )
         if self._kind == Kind.ALL:
@@ -156,7 +157,7 @@ class _Finisher:
                     count,
                     own,
                     ClassRows(no_runs, none, none, merger.rows),
-                    self._items.leading,
+                    self.store.leading,
                     self._optional,
                 ),
                 stack,
@@ -180,17 +181,20 @@ class _Finisher:
     def _search(self, classes: Classes, stack: Stack, merger: Merger) -> None:
         """Calls the kernel until the classes are finished, and stores what it finds."""
         goal, chunk = self._goal, self._budget.chunk
-        found = Lists(np.empty(chunk // 4 + 2, np.uint32), np.empty(chunk + len(stack.path), np.uint32))
         # Few at a time if the floor is to rise as they come.
-        counts = np.empty(min(chunk // 4 + 1, max(goal.top or chunk, 2048)), np.int64)
-        optional, shape = np.empty(len(counts), np.uint32), goal.shape
+        found = Found.of(min(chunk // 4 + 1, max(goal.top or chunk, 2048)), chunk + len(stack.path))
+        shape = goal.shape
         if not shape.kind.judged_by_supersets:  # L1 and L2 are stored already
             shape = shape._replace(minlen=max(shape.minlen, 3))
         status = None
         while status != FINISHED:
             checkpoint()
-            status, rows = search(classes, shape, self.store.floor, stack, merger, found, counts, optional)
-            self.store.add(found.slice(slice(0, rows)), counts[:rows], optional[:rows])
+            status, rows = search(classes, shape, self.store.floor, stack, merger, found)
+            itemsets, counts = found.items.slice(slice(0, rows)), found.counts[:rows]
+            if shape.kind == Kind.ANTECEDENTS:
+                self.store.add_rules(itemsets, counts, found.left[:rows])
+            else:
+                self.store.add(itemsets, counts, found.optional[:rows])
             if status == NO_ROOM:
                 raise ResourceError(
                     "the itemsets are too long to search within the cap; raise the threshold or --memory"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import offsets_from, runs
-from ...base.lists import Lists
+from ...base.lists import Lists, side_by_side
 from ...runtime.activity import checkpoint
 from ..planning import Kind, Shape
 from ..store import StoreWriter
@@ -47,12 +47,15 @@ def finish_by_levels(
         held, may_add = nodes.held, places < nodes.open_below[:, None]
         entries = both >= store.floor.least
         always = (both == nodes.counts[:, None]) & (shape.kind != Kind.ALL) & (columns >= store.leading)
+        if shape.kind == Kind.ANTECEDENTS:
+            _emit_rules(store, item, columns, nodes, both * entries, shape.minconf)
         entries &= ~always
-        alive = ~(always & ~may_add).any(1)
-        if shape.kind.judged_by_supersets:
+        alive = np.ones(len(both), bool)
+        if shape.kind in (Kind.CLOSED, Kind.MAXIMAL):
+            alive = ~(always & ~may_add).any(1)
             held = held | always
             results = alive & ~entries.any(1) if shape.kind == Kind.MAXIMAL else alive
-            _emit(store, item, columns, held[results], nodes.counts[results])
+            store.add(_itemsets(item, columns, held[results]), nodes.counts[results])
         parents, added = np.nonzero(entries & may_add & (alive & (held.sum(1) + 1 < shape.maxlen))[:, None])
         judged = _Nodes(held, entries, nodes.open_below, both)
         pending.append(_children(judged, parents, added, item, columns, shape, store, max(1, cells // len(columns))))
@@ -77,18 +80,26 @@ def _children(
         least, least_up_to = store.floor
         wanted = counts >= least + (lengths > least_up_to)
         if not shape.kind.judged_by_supersets:
-            _emit(store, item, columns, held[lengths >= 3], counts[lengths >= 3])
+            store.add(_itemsets(item, columns, held[lengths >= 3]), counts[lengths >= 3])
             entries &= np.arange(len(columns)) < column[:, None]
             wanted &= entries.any(1) & (lengths < shape.maxlen) & (lengths + entries.sum(1) >= shape.minlen)
         if wanted.any():
             yield _Nodes(held[wanted], entries[wanted], column[wanted], counts[wanted])
 
 
-def _emit(store: StoreWriter, item: int, columns: np.ndarray, held: np.ndarray, counts: np.ndarray) -> None:
-    """Stores itemsets that are the class's item with the columns that they hold."""
+def _itemsets(item: int, columns: np.ndarray, held: np.ndarray) -> Lists:
+    """The class's item with the columns that each row holds."""
     held = np.column_stack([held, np.ones(len(held), bool)])
-    codes = np.append(columns, np.uint32(item))[np.nonzero(held)[1]]
-    store.add(Lists(offsets_from(held.sum(1)), codes), counts)
+    return Lists(offsets_from(held.sum(1)), np.append(columns, np.uint32(item))[np.nonzero(held)[1]])
+
+
+def _emit_rules(
+    store: StoreWriter, item: int, columns: np.ndarray, nodes: _Nodes, both: np.ndarray, minconf: float
+) -> None:
+    """Stores the confident rules from each node to a column. `both` is 0 where they are not frequent."""
+    node, column = np.nonzero((both > 0) & (both >= minconf * nodes.counts[:, None]))
+    rules = side_by_side(_itemsets(item, columns, nodes.held).take(node), Lists.from_matrix(columns[column, None]))
+    store.add_rules(rules, both[node, column], nodes.counts[node])
 
 
 def _count_entries(frames: Frames, nodes: _Nodes) -> np.ndarray:
