@@ -7,6 +7,7 @@ import numpy as np
 from ..base.arrays import to_numpy
 from ..base.lists import where
 from ..mining.families import FamilyOrder, counts_of
+from ..mining.planning import ITEMSETS_PER_RULE
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import rows_of
 from .association import RuleFinder
@@ -18,17 +19,18 @@ _GROWTH = 16
 
 def best_rules(finder: RuleFinder) -> Range:
     """What the finder finds, once its store is known to hold the itemsets of the first rules."""
-    job, found, commonest = finder.job, finder.found, finder.plan.commonest
-    store = found.store
-    while commonest and found.again and rows_of(store) >= commonest:  # so there may be more
-        for last in sorted_batches(job, Range.of(store), FamilyOrder(), commonest):
+    job, found, stored = finder.job, finder.found, finder.plan.commonest
+    store, size = found.store, ITEMSETS_PER_RULE * (finder.plan.wanted.top or 0)
+    while stored and found.again and rows_of(store) >= size:  # so there may be more
+        for last in sorted_batches(job, Range.of(store), FamilyOrder(), size):
             least = int(counts_of(last)[-1])
         complete = (where(batch, counts_of(batch) > least) for batch in job.scratch.read(store))
         rules = replace(finder, found=replace(found, store=job.scratch.write("commonest", complete))).find()
         if _beat_any_of_count(finder, rules, least):
             return rules
-        commonest *= _GROWTH
-        store = found.again(replace(found.goal, top=commonest)).store
+        size *= _GROWTH
+        if size > stored and rows_of(store) >= stored:
+            store, stored = found.again(replace(found.goal, top=size)).store, size
     return replace(finder, found=replace(found, store=store)).find()
 
 

@@ -20,6 +20,7 @@ LONGEST_WITH_SUBSETS = 64
 # Measures that a rule can only do well in if it has a high count.
 _BOUND_BY_COUNT = ("count", "support", "leverage", "p_value")
 _FIRST_ITEMSETS = 1 << 16
+ITEMSETS_PER_RULE = 16  # of the commonest, that are tried first for each wanted rule
 
 _REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
 _REMEDY_IF_CONDENSED = "raise the threshold, set --maxlen, or raise --max-results"
@@ -156,7 +157,7 @@ class MiningPlan:
         elif judging and judging != stored.shape.kind:
             judged = _with_subsets(selection, judging, wanted.shape.maxlen)
         if wanted.top and options.sort in _BOUND_BY_COUNT and not (judging or stored.shape.kind.judged_by_supersets):
-            commonest = _FIRST_ITEMSETS + 16 * wanted.top
+            commonest = max(_FIRST_ITEMSETS, ITEMSETS_PER_RULE * wanted.top)
         ordered = not selection.unordered
         return cls(threshold, strategy, wanted, kinds, stored, ordered, judged=judged, commonest=commonest)
 

@@ -122,11 +122,11 @@ def test_one_consequent_is_pushed_into_dense_classes(table, kind, prune):
 @pytest.mark.parametrize("more", [{}, {"minconf": 0.97}, {"consequent": 20, "prune": True}, {"generators": True}])
 @pytest.mark.parametrize("strategy", ["candidates", "projection"])
 def test_the_best_rules_are_found_among_ever_more_itemsets(monkeypatch, sort, more, strategy):
-    monkeypatch.setattr(planning, "_FIRST_ITEMSETS", -60)
+    monkeypatch.setattr(planning, "_FIRST_ITEMSETS", 0)
     baskets = [[*basket, 20] if {3, 4} <= set(basket) else basket for basket in random_baskets(2, 300, 11, 0.6)]
-    options = {"sort": sort, "top": 4, **more}
+    options = {"sort": sort, "top": 2, **more}
     found = arm.rules(baskets, mincount=2, strategy=strategy, **options)
-    assert len(found) == 4 and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=2), **options))
+    assert len(found) == 2 and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=2), **options))
 
 
 @SEEDED
