@@ -7,7 +7,7 @@ from .errors import ArmineError, InputError, ResourceError, TooManyResults, Usag
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from .api import Profile, Result, inspect, mine, recommend, recount, rules
+    from .api import Profile, Result, compile, inspect, mine, recommend, recount, rules
 
 __all__ = [
     "ArmineError",
@@ -18,6 +18,7 @@ __all__ = [
     "TooManyResults",
     "UsageError",
     "__version__",
+    "compile",
     "inspect",
     "mine",
     "recommend",

@@ -300,3 +300,8 @@ def inspect(
     """What is in `inputs`, and which threshold to try, from one scan."""
     with pipelines.inspect(inputs, locals()) as profile:
         return profile
+
+
+def compile(*, progress: bool = False) -> None:
+    """Compile every kernel now, for a container image or a cluster's workers. Later runs then need less memory."""
+    pipelines.compile_kernels(progress)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from .answers.catalog import respelled, saved_item_type
 from .answers.itemsets import Itemsets
 from .answers.rendering import RULE_COUNTS, Renderer, compared
 from .base.arrays import empty_batch, to_numpy
+from .base.compiling import compile_all
 from .errors import InputError, UsageError
 from .mining.armine import mine_itemsets
 from .mining.families import FamilyOrder
@@ -214,6 +216,13 @@ def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
     command = ([redact(path) for path in paths_in(inputs)] or ["INPUT"]) + command_words(reading.given())
     with start(resources, reading.needs_sql) as job:
         yield profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
+
+
+def compile_kernels(progress: bool) -> Path:
+    """The folder that holds every kernel, once it has compiled those that were missing."""
+    from tqdm import tqdm
+
+    return compile_all(partial(tqdm, desc="compiling", unit=" kernels", leave=False, disable=not progress))
 
 
 def _identity(command: str, threshold: Threshold, wanted: object, resources: Resources) -> object:

@@ -56,7 +56,7 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
     """Every frequent itemset. Each level's candidates are held in memory, whatever the cap."""
     with start(Resources(**resources)) as job:
         source = open_source(job, inputs, Reading())
-        items, _ = frequent_items(job, scan_items(job, source)["C1"], min_count, source.item_type, Goal())
+        items, _ = frequent_items(job, scan_items(job, source), min_count, source.item_type, Goal())
         if items is None:
             return Mined(pa.array([], source.item_type), [], job.scans)
         levels = [Level(np.arange(len(items), dtype=np.uint32)[:, None], items.counts)]

@@ -100,7 +100,8 @@ SUITES: dict[str, list[Case]] = {
         Case(Job("shop-3m-million.parquet", "6"), ()),
     ],
     "results": [
-        Case(Job("chess.dat", "1000", format="fimi", options=options), Job("chess.dat", "1000").by(PROGRAMS), goal)
+        Case(Job(data, count, format="fimi", options=options), Job(data, count).by(PROGRAMS), goal)
+        for data, count in (("chess.dat", "1000"), ("mushroom.dat", "150"), ("retail.dat", "3"))
         for options, goal in ((("--unordered",), 1), ((), 1 / 3))
     ],
     "slow-peers": [

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import list_array, offsets_from, offsets_of, to_arrow, to_numpy
-from .bits import COPIED_BYTES, copy_over, signed
+from .bits import COPIED_BYTES, ONE, ZERO, copy_over, signed
 from .jit import inline, kernel
-from .views import list_at
+from .views import list_at, stretch
 
 
 class Lists(NamedTuple):
@@ -74,15 +74,25 @@ class Lists(NamedTuple):
         """The same lists with only the flagged positions."""
         return Lists(self._flags_before(flags), self.codes[flags])
 
+    def without_dropped(self) -> "Lists":
+        """The same lists without their `DROPPED` codes."""
+        return self.keep(self.codes != DROPPED) if self.codes.max(initial=0) == DROPPED else self
+
     def _flags_before(self, flags: np.ndarray) -> np.ndarray:
         before = np.empty_like(self.offsets)
         _count_flags(self.offsets, flags, before)
         return before
 
-    def recoded(self, new_code: np.ndarray) -> "Lists":
-        """Each code replaced by its new one, without those that become `DROPPED` and without repeats in a list."""
+    def recoded(self, new_code: np.ndarray, repeats: bool = True) -> "Lists":
+        """Each code replaced by its new one, without those that become `DROPPED` and without repeats in a list.
+
+        It is quicker if the lists are known to have no `repeats`.
+        """
         result = Lists(np.empty(self.rows + 1, np.uint32), np.empty(len(self.codes) + 1, np.uint32))
-        _recode(self, new_code, np.zeros(len(new_code), np.uint32), result)
+        if repeats:
+            _recode(self, new_code, np.zeros(len(new_code), np.uint32), result)
+        else:
+            _recode_sets(self, new_code, np.empty(_STRIDE + 1, np.uint32), result)
         return result.trimmed()
 
     def sorted(self) -> "Lists":
@@ -93,6 +103,7 @@ class Lists(NamedTuple):
 
 
 DROPPED = np.uint32(0xFFFFFFFF)
+_STRIDE = 4096
 _OF_CODES = [pa.list_(kind) for kind in (pa.uint8(), pa.uint16(), pa.uint32())]
 
 
@@ -185,6 +196,25 @@ def _recode(lists: Lists, new_code: np.ndarray, last_row: np.ndarray, result: Li
             filled += np.uint64((recoded != DROPPED) & (last_row[code] != row))
             last_row[code] = row
         result.offsets[row] = filled
+
+
+@kernel
+def _recode_sets(lists: Lists, new_code: np.ndarray, before: np.ndarray, result: Lists) -> None:
+    """As `_recode`, in strides that ignore where lists end, which the processor could not predict.
+
+    `before` has how many codes stay before each place of a stride, and so gives the offsets.
+    """
+    filled, row = ZERO, ZERO
+    for start in range(0, len(lists.codes) + 1, _STRIDE):
+        codes = stretch(lists.codes, start, min(_STRIDE, len(lists.codes) - start))
+        for place in range(len(codes)):
+            before[place] = filled
+            recoded = result.codes[filled] = new_code[codes[place]]
+            filled += np.uint64(recoded != DROPPED)
+        before[len(codes)] = filled
+        while row < len(lists.offsets) and lists.offsets[row] < start + _STRIDE:
+            result.offsets[row] = before[np.uint64(lists.offsets[row] - start)]
+            row += ONE
 
 
 @kernel

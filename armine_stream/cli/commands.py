@@ -107,6 +107,22 @@ def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     _run("inspect", None, [list(inputs)], **given)
 
 
+@commands.command("compile", cls=Command)
+@click.option("-q", "--quiet", is_flag=True, help="Say nothing unless it fails.")
+def compile_kernels(quiet: bool) -> None:
+    """Compile every kernel now, for a container image or a cluster's workers.
+
+    No later run on this kind of processor then waits for the compiler, or keeps memory for it.
+
+    \b
+    Example:
+      armine-stream compile
+    """
+    folder = load_library(clustered=False).compile_kernels(progress=not quiet and sys.stderr.isatty())
+    if not quiet:
+        say(f"Every kernel is compiled, in {folder}.")
+
+
 def _run(
     name: str,
     kind: str | None,

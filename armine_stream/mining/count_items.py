@@ -15,7 +15,7 @@ from ..errors import ResourceError
 from ..runtime.budget import Budget, Share
 from ..runtime.counter import SpillingCounter, by_value, keep_frequent
 from ..runtime.job import Job
-from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of, size_of
+from ..runtime.tables import Folder, by_partition, partitions_for, rows_of, size_of
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk, Source
 from ..sources.values import as_text, matching_items
@@ -59,7 +59,7 @@ def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
         floor, probes = top.from_sample(run, c1["sample"], floor, mine_sample)
     elif goal.top and goal.shape.minlen == 1 and not goal.contains:
         floor = top.from_items(job, c1["C1"], goal.top, floor)
-    items, distinct = frequent_items(job, c1["C1"], floor.least, source.item_type, goal)
+    items, distinct = frequent_items(job, c1, floor.least, source.item_type, goal)
     notes = [*source.notes, *(twins_note(source, items.values, job.folder, c1["C1"]) if items else [])]
     job.workdir.discard(c1["C1"])
     lengths, absent = baskets_by_length(c1.totals), never_met(goal.contains, c1.totals)
@@ -80,10 +80,10 @@ def baskets_by_length(totals: dict[str, int]) -> dict[int, int]:
 
 
 def frequent_items(
-    job: Job, counted: Parts, min_count: int, item_type: pa.DataType, goal: Goal
+    job: Job, c1: Outcome, min_count: int, item_type: pa.DataType, goal: Goal
 ) -> tuple[Items | None, int]:
-    """L1, unless it is empty, and the number of distinct items."""
-    tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(counted).items()}
+    """L1, unless it is empty, and the number of distinct items, from the outcome of `scan_items`."""
+    tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(c1["C1"]).items()}
     kept = job.each(f"items at {min_count}", keep_frequent, tasks)
     distinct = kept.totals.get("distinct", 0)
     if not kept["items"]:
@@ -97,10 +97,12 @@ def frequent_items(
         )
     job.budget = job.budget.holding(items=needed)
 
+    repeats = c1.totals["listed"] - c1.totals["items"]
+
     def ranked() -> Outcome:
         frequent = job.folder.load(kept["items"])
         leading = matching_items(as_text(frequent["value"], item_type), goal.anchors) if goal.anchors else None
-        return rank(job.folder, frequent, goal.contains, leading)
+        return Outcome.sum([rank(job.folder, frequent, goal.contains, leading), Outcome(totals={"repeats": repeats})])
 
     return Items(job.folder, job.workdir.step(f"L1 at {min_count}", ranked), item_type), distinct
 
@@ -110,7 +112,9 @@ def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, parti
     counter = SpillingCounter(folder, "C1", by_value(partitions), budget.of(Share.ITEM_COUNTER), budget.block)
     sampler = top.Sampler(sample)
     by_length: Counter[int] = Counter()
+    listed = 0
     for chunk in chunks:
+        listed += len(chunk.baskets.codes)
         tallies = np.zeros((len(chunk.values), 2), np.uint32)
         lengths = np.zeros(int(chunk.baskets.lengths.max(initial=0)) + 1, np.int64)
         _tally(chunk.baskets, tallies, lengths)
@@ -121,7 +125,7 @@ def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, parti
         if sample:
             sampler.add(chunk)
     totals = {f"{_LENGTH}{length}": baskets for length, baskets in by_length.items()}
-    totals["baskets"] = by_length.total()
+    totals["baskets"], totals["listed"] = by_length.total(), listed
     totals["items"] = sum(length * baskets for length, baskets in by_length.items())
     return Outcome({"C1": counter.close(), "sample": folder.write("sample", sampler.batches)}, totals)
 

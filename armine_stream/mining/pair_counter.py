@@ -74,7 +74,7 @@ class PairCounter:
 
     def _bitmaps_are_cheaper(self, baskets: Lists) -> bool:
         """Whether bitmaps win, where a bit costs about two increments, and intersecting two words half of one."""
-        pairs = int(_triangle(baskets.lengths.astype(np.int64)).sum())
+        pairs = float(np.square(baskets.lengths, dtype=np.float32).sum()) / 2
         return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 128 < pairs
 
 

@@ -26,6 +26,7 @@ class Items:
     def __init__(self, folder: Folder, ranked: Outcome, item_type: pa.DataType) -> None:
         """`ranked` is what `rank` gave."""
         self._arguments, self.leading = (folder, ranked, item_type), ranked.totals["leading"]
+        self._repeats = bool(ranked.totals.get("repeats", 1))  # whether a basket may list an item twice
         table = folder.load(ranked["L1"])
         self.values, self.counts = table["value"], to_numpy(table["count"])
         self._vocabulary = Vocabulary(len(self.values))
@@ -60,7 +61,7 @@ class Items:
         ranks = self.ranks(chunk.values)
         if wanted is not None:
             ranks[~wanted.take(ranks, mode="clip")] = DROPPED
-        return chunk.baskets.recoded(ranks)
+        return chunk.baskets.recoded(ranks, self._repeats)
 
 
 def bytes_for(items: int, value_bytes: int, threads: int) -> int:

@@ -223,8 +223,9 @@ def _encode_integers(numbers: np.ndarray) -> tuple[np.ndarray, pa.Array]:
     if numbers.dtype != np.int32:
         numbers = numbers.astype(np.int64, copy=False)
     if len(numbers):
-        least, most, narrow = int(numbers.min()), int(numbers.max()), len(numbers) // 2
-        base = 0 if least >= 0 and most < narrow else least
+        base, most, narrow = 0, int(numbers.view(f"u{numbers.itemsize}").max()), len(numbers) // 2
+        if most >= narrow:  # as a negative number is, when read without its sign
+            base, most = int(numbers.min()), int(numbers.max())
         if most - base < narrow:
             values = np.arange(most - base + 1, dtype=np.int64) + base
             return _as_codes(numbers - base if base else numbers), to_arrow(values)

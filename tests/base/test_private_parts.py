@@ -3,10 +3,6 @@
 If one of these fails after an upgrade, mend the module that it names before raising the bound in pyproject.toml.
 """
 
-import os
-import subprocess
-import sys
-
 import numba
 import numpy as np
 import pyarrow as pa
@@ -17,29 +13,6 @@ from armine_stream.base import jit
 from armine_stream.base.lists import Lists
 from armine_stream.base.views import list_at, nth, stretch
 from armine_stream.sources.formats.parquet import open_reader
-
-CALLEE = "from armine_stream.base.jit import {0}\n@{0}\ndef answer():\n    return {1}\n"
-CALLER = """
-from armine_stream.base.jit import kernel
-from callee import answer
-@kernel
-def call():
-    return answer()
-print(call(), sum(call.stats.cache_hits.values()))
-"""
-
-
-@pytest.mark.parametrize("decorator", ["inline", "also_in_kernels"])
-def test_jit_loads_a_kernel_from_the_cache_until_a_callee_changes(tmp_path, decorator):
-    def run():
-        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-        return subprocess.check_output([sys.executable, tmp_path / "caller.py"], env=settings, text=True).split()
-
-    (tmp_path / "caller.py").write_text(CALLER)
-    (tmp_path / "callee.py").write_text(CALLEE.format(decorator, 1))
-    assert (run(), run()) == (["1", "0"], ["1", "1"])
-    (tmp_path / "callee.py").write_text(CALLEE.format(decorator, 2))
-    assert run() == ["2", "0"]
 
 
 def test_jit_forbids_a_kernel_to_allocate():

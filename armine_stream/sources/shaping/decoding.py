@@ -54,8 +54,7 @@ class Decoder:
                 return _with_folded_items(entries) if folding else entries
             assert isinstance(self.layout, Wide)
             lists, values, rows = self.layout.baskets(rows)
-        if lists.codes.max(initial=0) == DROPPED:
-            lists = lists.keep(lists.codes != DROPPED)
+        lists = lists.without_dropped()
         if self.check:
             self.check(lists, values, rows)
         if folding and len(values):
@@ -87,8 +86,6 @@ class Shaper:
     def __call__(self, chunk: Chunk) -> Chunk:
         """The chunk without the excluded items, and without the baskets that are then too long."""
         lists, values = chunk.baskets, chunk.values if len(chunk.values) else pa.nulls(0, plain_type(self.item_type))
-        if lists.codes.max(initial=0) == DROPPED:
-            lists = lists.keep(lists.codes != DROPPED)
         longest = min(self.max_basket or LONGEST_BASKET, LONGEST_BASKET)
         if not self.excluded and (len(lists.codes) <= longest or lists.lengths.max() <= longest):
             return chunk._replace(baskets=lists, values=values)

@@ -174,7 +174,7 @@ def _note_basket(batch: pa.RecordBatch, row: pa.RecordBatch, shaper: Shaper) -> 
         batch = batch.filter(pc.equal(batch[key], row[key][0]))
     codes, values = encode(batch["item"])
     with Activity().current():  # what it skips is counted with the other baskets
-        chunk = shaper(Chunk(Lists(np.array([0, len(codes)], np.uint32), codes), values))
+        chunk = shaper(Chunk(Lists(np.array([0, len(codes)], np.uint32), codes).without_dropped(), values))
     if batch.num_rows and chunk.baskets.rows:
         shaper.note_first(chunk, (0, 0))
 
@@ -198,7 +198,7 @@ def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, ch
             firsts = batch.take(to_arrow(some.codes[some.offsets[:-1]]))
             columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
             keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
-        yield Chunk(Lists(some.offsets, codes), values, keys)
+        yield Chunk(Lists(some.offsets, codes).without_dropped(), values, keys)
 
 
 def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
