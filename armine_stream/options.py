@@ -223,6 +223,11 @@ class RuleOptions(_Options):
                 raise UsageError(f"--minlift must be 0 or more, not {typed}")
 
     @property
+    def most_on_the_right(self) -> int:
+        """The items that a consequent may have. No rule has more than a word has bits."""
+        return min(self.max_consequent or 64, 64)
+
+    @property
     def one_on_the_right(self) -> bool:
         """Whether no consequent can have more than one item."""
         return self.max_consequent == 1 or (len(self.consequent) == 1 and "*" not in self.consequent[0])

@@ -33,7 +33,6 @@ from .options import (
     RuleOptions,
     Selection,
     Threshold,
-    command_words,
     flag,
 )
 from .results.blocks import Blocks
@@ -104,7 +103,8 @@ def rules(inputs: Any, given: Given) -> Iterator[Result]:
             about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, options)
         else:
             assert saved
-            found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
+            with job.phase("reading the itemsets"):
+                found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
             about = _about(inputs, "", found.baskets, found.min_count, selection, options)
             inherited = {name: value for name, value in saved.about["filters"].items() if name != "unordered"}
             about = saved.about | {"min_count": found.min_count, "filters": inherited | about["filters"]}
@@ -127,8 +127,10 @@ def _rules_of(
 
     renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
     finder = RuleFinder(job, found, options, plan)
+    with job.phase("finding rules", "rules", unit="rules"):
+        table = best_rules(finder)
     blocks, unpack = (
-        Blocks.of_table(job, best_rules(finder), Order(), plan.ordered, selection.top),
+        Blocks.of_table(job, table, Order(), plan.ordered, selection.top),
         finder.records.unpack,
     )
     result = Result(
@@ -154,7 +156,7 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
     with start(resources, reading.needs_sql) as job:
         source = open_source(job, inputs, reading, resources.filesystem, scans=1)
-        outcome, batches = recounted(job, old, source)
+        outcome, blocks = recounted(job, old, source)
         baskets = outcome.totals["baskets"]
         render = partial(compared, old_baskets=old.about["baskets"], baskets=baskets, measures=measures)
         counted = pa.schema([*old.schema, *((f"new_{name}", pa.int64()) for name in RULE_COUNTS)])
@@ -163,7 +165,7 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
         if old.about["filters"].get("unordered"):  # the rows keep their order
             about["filters"]["unordered"] = True
         schema, protected = render(empty_batch(counted)).schema, _paths(resources, inputs, saved)
-        result = Result(job, "recount", Blocks.of_batches(job, batches), render, schema, about, protected)
+        result = Result(job, "recount", blocks, render, schema, about, protected)
         notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
         if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
@@ -192,16 +194,16 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         baskets = [typed] if typed else inputs
         reading = replace(reading, layout="baskets") if typed else reading
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
-        recommender = Recommender(job, saved, source, wanted.top or RECOMMENDATIONS)
+        with job.phase("reading the rules"):
+            recommender = Recommender(job, saved, source, wanted.top or RECOMMENDATIONS)
         job.scans += 1
         with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as skipped:
             blocks = Blocks.of_batches(job, recommender.rows())
-            layout = "the items given" if wanted.contains else source.layout
-            about = _about(baskets, layout, 0, saved.about["min_count"], reading)
-            protected = _paths(resources, baskets, rules)
-            result = Result(job, "recommendations", blocks, lambda batch: batch, pa.schema([]), about, protected)
         source.verify()
-        result.schema, about["baskets"] = recommender.schema, recommender.baskets
+        layout = "the items given" if wanted.contains else source.layout
+        about = _about(baskets, layout, recommender.baskets, saved.about["min_count"], reading)
+        protected = _paths(resources, baskets, rules)
+        result = Result(job, "recommendations", blocks, recommender.render, recommender.schema, about, protected)
         notes = [*source.notes, *(recommender.catalog.unmatched("--with", typed) if typed else [])]
         notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
         yield from _finished(job, result, source.understood(skipped), notes)
@@ -213,9 +215,9 @@ def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
     from .answers.inspection import profile
 
     reading, resources = Reading.of(given), Resources.of(given)
-    command = ([redact(path) for path in paths_in(inputs)] or ["INPUT"]) + command_words(reading.given())
+    paths = [redact(path) for path in paths_in(inputs)] or ["INPUT"]
     with start(resources, reading.needs_sql) as job:
-        yield profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), command)
+        yield profile(job, open_source(job, inputs, reading, resources.filesystem, scans=1), paths, reading)
 
 
 def compile_kernels(progress: bool) -> Path:

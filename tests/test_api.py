@@ -77,7 +77,7 @@ def test_a_result_as_a_pandas_frame():
     assert (frame["items"].map(list).tolist(), frame["count"].tolist()) == ([["tea"]], [2])
 
 
-@pytest.mark.parametrize("name", commands.commands)
+@pytest.mark.parametrize("name", [name for name in commands.commands if name != "compile"])
 def test_a_function_has_the_options_of_its_command(name):
     function = getattr(arm, name)
     keywords = {

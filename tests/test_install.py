@@ -71,4 +71,4 @@ def test_a_first_run_with_no_writable_cache_folder_compiles_inside_the_cap(site,
     stats = json.loads((tmp_path / "stats").read_text())
     assert stats["rows"] == len(oracle.itemsets(PAPER, 3)) and stats["peak_rss_bytes"] < 384 * MIB
     assert "</html>" in (tmp_path / "out.html").read_text(encoding="utf-8")
-    assert not list(site.rglob("*.nbi"))
+    assert not list(site.rglob("*.kernel"))

@@ -76,7 +76,7 @@ def frequent_pairs(job: Job, source: Source, items: Items, min_count: int) -> Le
     tasks = {
         key: (job.folder, job.budget, parts, "L2", min_count) for key, parts in by_partition(counted["C2"]).items()
     }
-    kept = job.each("L2", keep_frequent, tasks)["L2"]
+    kept = job.each("L2", "pairs", keep_frequent, tasks)["L2"]
     if not kept:
         return Level(np.empty((0, 2), np.uint32), np.empty(0, np.int64))
     table = job.folder.load(kept).sort_by("value")

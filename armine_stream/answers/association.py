@@ -6,7 +6,7 @@ antecedent to the consequent cannot raise the confidence, so only confident rule
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,8 @@ from ..base.records import Records
 from ..errors import InputError, TooManyResults
 from ..mining.families import counts_of, itemsets_of
 from ..mining.planning import Goal, Kind, MiningPlan
-from ..options import MAX_RESULTS, RuleOptions
+from ..options import RuleOptions
+from ..runtime.activity import record
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.sorting import Firsts, Range, write_records
@@ -29,9 +30,9 @@ from .lookup import Lookup, itemsets_in
 from .ordering import RuleRecords
 from .pruning import unredundant
 from .ratios import reaches
+from .rule_bounds import RuleBounds
 
 _BYTES_PER_WAITING_ITEM = 32  # about 10, in each of a few batches
-_REMEDY = "raise the threshold or --minconf, set --maxlen or --max-consequent, or raise --max-results"
 
 
 @dataclass
@@ -49,14 +50,14 @@ class RuleFinder:
         lookup, required = Lookup(job, found.store), found.required_codes(wanted)
         allowed = found.of_wanted_kinds(job, self.plan, lookup)
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
-            simpler = self._confident(lookup, self._seeds(found.store, wanted.with_shape(minlen=1), required[:0]))
+            simpler = self._confident(lookup, found.store, replace(wanted.with_shape(minlen=1), contains=()))
             rules = unredundant(job, itertools.chain(simpler, self._searched()))
             rules = (where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
             if allowed is not None:
                 kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
-            rules = self._confident(lookup, self._seeds(found.store if allowed is None else allowed, wanted, required))
+            rules = self._confident(lookup, found.store if allowed is None else allowed, wanted)
         firsts = Firsts(wanted.top)
         if self.options.one_on_the_right:
             counts = found.item_counts
@@ -65,12 +66,15 @@ class RuleFinder:
             blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
         records = write_records(job, "rules", blocks)
         if min(records.rows, wanted.top or 1 << 62) > wanted.limit:
-            raise TooManyResults(f"there are more than {wanted.limit:,} rules; {_REMEDY}")
+            raise TooManyResults(
+                f"there are more than {wanted.limit:,} rules; add --top {wanted.limit}, or raise --max-results"
+            )
         return records
 
-    def _seeds(self, store: Parts, goal: Goal, required: np.ndarray) -> Iterator[pa.RecordBatch]:
+    def _seeds(self, store: Parts, goal: Goal) -> Iterator[pa.RecordBatch]:
         """The divisions to start from. An item that may not be on the left must be on the right from the first."""
         left, right = self._matching(self.options.antecedent), self._matching(self.options.consequent)
+        required = self.found.required_codes(goal)
         for itemsets, counts in itemsets_in(self.job, store):
             rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))
             itemsets, counts = itemsets.take(rows), counts[rows]
@@ -79,7 +83,7 @@ class RuleFinder:
             may = everything if right is None else positions_where(itemsets, right)
             divisions = divisions_of(itemsets, counts, must, may & ~must)
             if left is not None:
-                few = np.bitwise_count(must) <= min(self.options.max_consequent or 64, 64)
+                few = np.bitwise_count(must) <= self.options.most_on_the_right
                 yield where(divisions, (must != 0) & (must & ~may == 0) & (must != everything) & few)
                 divisions = where(divisions, must == 0)
             yield from take_one_more(divisions, self._batch_items)
@@ -100,15 +104,17 @@ class RuleFinder:
                 rules = where(rules, antecedents.count_where(~may_be_left[antecedents.codes]) == 0)
             yield rules
 
-    def _confident(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """The confident rules that grow from the seeds, with their antecedents' counts in `left`.
+    def _confident(self, lookup: Lookup, store: Parts, goal: Goal) -> Iterator[pa.RecordBatch]:
+        """The confident rules of the itemsets that a goal admits, with their antecedents' counts in `left`.
 
         They grow depth first if the store is in memory. If not, each pass over it serves a level, which waits on disk.
         """
-        job, options, wanted = self.job, self.options, self.plan.wanted
-        final = not (options.prune or options.minlift or wanted.top)
-        limit = wanted.limit if final else max(wanted.limit, MAX_RESULTS)
-        pending, total = [seeds], 0
+        job, options, limit = self.job, self.options, self.plan.rule_limit
+        assert limit
+        bounds = RuleBounds(job, self.found, store, goal, limit)
+        if not (options.antecedent or options.consequent) and bounds.surely_above():
+            raise bounds.error(self.plan.most_rows)
+        pending, total = [self._seeds(store, goal)], 0
 
         def latest() -> Iterator[pa.RecordBatch]:
             while pending:
@@ -124,8 +130,9 @@ class RuleFinder:
             level = job.scratch.writer("rules")
             for rules in lookup.answer(latest(), kept_side, self._keep_confident):
                 total += rules.num_rows
-                if total > limit:
-                    raise TooManyResults(f"there are more than {limit:,} confident rules; {_REMEDY}")
+                record("rules", rules.num_rows)
+                if total > limit.limit:
+                    raise bounds.error(self.plan.most_rows)
                 if lookup.in_memory:
                     pending.append(grown([rules]))
                 else:
@@ -148,7 +155,7 @@ class RuleFinder:
         rows = np.flatnonzero(reaches([both], [left], self.options.minconf))
         itemsets, taken = whole_side(divisions).take(rows), to_numpy(divisions["taken"])[rows]
         size = np.bitwise_count(taken)
-        growing = (size < min(self.options.max_consequent or 64, 64)) & (size + 1 < itemsets.lengths)
+        growing = (size < self.options.most_on_the_right) & (size + 1 < itemsets.lengths)
         rules = divisions_of(itemsets, both[rows], taken, to_numpy(divisions["follow"])[rows] * growing)
         return rules.append_column("left", to_arrow(left[rows]))
 

@@ -1,6 +1,6 @@
 """The items of a saved result, ranked like those of a mining run, so that its lists can be turned back into codes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..base.lists import DROPPED, Lists
 from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import InputError, ResourceError
 from ..mining.ranking import Items, bytes_for, rank
-from ..results.columns import LABEL_COLUMNS
+from ..results.columns import LABEL_COLUMNS, decoded
 from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.chunk import Chunk, Source
@@ -21,6 +21,7 @@ from ..sources.values import (
     as_text,
     encode,
     folded,
+    is_text,
     item_type_of,
     parse_items,
     plain_type,
@@ -33,9 +34,10 @@ from .hints import no_match
 
 
 class Catalog:
-    """The saved items as they are, or in the form in which they match those of a `source`.
+    """The saved items, each with a number; and `items`, their ranks in the form in which they are matched.
 
-    That form is text, unless the two types are alike, and it is normalised and folded as the source's items are.
+    Beside a `source` that form is text, unless the two types are alike, and it is normalised and folded as the
+    source's items are. So two saved spellings may have one rank.
     """
 
     def __init__(self, job: Job, saved: Saved, source: Source | None = None) -> None:
@@ -43,11 +45,54 @@ class Catalog:
         self.item_type, self._source = saved_item_type(saved), source
         other_type = source.item_type if source else self.item_type
         self._as_text = other_type != self.item_type and not _signed(self.item_type, other_type)
-        compared = pa.string() if self._as_text else self.item_type
-        self._seen, self._labels, counts = Vocabulary(), [], np.zeros(0, np.int64)
-        for batch in saved.batches([name for name in saved.schema.names if name in ("count", *self._list_columns())]):
+        self._seen, self._labels = Vocabulary(), list[pa.Array]()
+        counts = self._read(job, saved)
+        self.values = self._seen.values(plain_type(self.item_type))  # plain, by number
+        self.labels = pa.concat_arrays(self._labels) if self._labels else None  # by number
+        self.items: Items | None = None
+        self.ranks = np.zeros(0, np.uint32)  # by number
+        if self._seen.size:
+            job.budget = job.budget.holding(items=self._needed(job))
+            codes, matched = self._matched()
+            most = np.zeros(len(matched), np.int64)
+            np.maximum.at(most, codes, counts)
+            ranked = rank(job.scratch, batch_of(value=matched, count=most))
+            self.items = Items(job.scratch, ranked, pa.string() if self._as_text else self.item_type)
+            self.ranks = self.items.ranks(matched)[codes]
+
+    def numbered(self, lists: pa.Array) -> Lists:
+        """Saved lists, with the number of each item."""
+        codes, values = _encode(lists)
+        return Lists(offsets_of(lists) - offsets_of(lists)[0], self._seen.find(keys_of(values))[codes])
+
+    def ranked(self, lists: pa.Array) -> Lists:
+        """Saved lists, with the rank of each item."""
+        offsets, numbers = self.numbered(lists)
+        return Lists(offsets, self.ranks[numbers])
+
+    def labels_of(self, values: pa.Array) -> pa.Array:
+        """The labels of some plain values, as they were saved."""
+        assert self.labels is not None
+        return self.labels.take(to_arrow(self._seen.find(keys_of(values))))
+
+    def unmatched(self, flag: str, texts: Sequence[str]) -> list[str]:
+        """A note for each of these items, spelled as `as_text` has them, that the saved result lacks."""
+        names = shown(self.items.values.take(to_arrow(self.ranks))) if self.items else []
+        labels = None if self.labels is None else shown(self.labels)
+        return [no_match(flag, text, "item of the rules", names, labels) for text in texts if text not in set(names)]
+
+    def matching(self, source: Source) -> Source:
+        """The source, with its items in the form that these have."""
+        if not self._as_text:
+            return source
+        return replace(source, convert=_AsText(source.convert, source.item_type, self.item_type))
+
+    def _read(self, job: Job, saved: Saved) -> np.ndarray:
+        """The highest count of each item, once it has numbered them all and taken their labels."""
+        counts, wanted = np.zeros(0, np.int64), ["count", *self.sides, *map(LABEL_COLUMNS.get, self.sides)]
+        for batch in saved.coded([name for name in saved.schema.names if name in wanted]):
             for side in self.sides:
-                codes, values = self._encode(batch[side])
+                codes, values = _encode(batch[side])
                 known, used = self._seen.size, np.flatnonzero(np.bincount(codes))
                 numbers = np.zeros(len(values), np.uint32)
                 numbers[used] = self._seen.encode(keys_of(values.take(to_arrow(used))))
@@ -56,64 +101,45 @@ class Catalog:
                 if LABEL_COLUMNS[side] in batch.schema.names:
                     new = np.flatnonzero(codes >= known)
                     firsts = new[np.unique(codes[new], return_index=True)[1]]
-                    self._labels.append(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts)))
+                    self._labels.append(decoded(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts))))
             if self._needed(job) > job.budget.most_item_bytes:
                 raise ResourceError(
                     "the saved result has more distinct items than the cap has room for; raise --memory"
                 )
-        self.items: Items | None = None
-        if self._seen.size:
-            job.budget = job.budget.holding(items=self._needed(job))
-            table = batch_of(value=self._seen.values(plain_type(compared)), count=counts)
-            self.items = Items(job.scratch, rank(job.scratch, table), compared)
-
-    def ranked(self, lists: pa.Array) -> Lists:
-        assert self.items
-        codes, values = self._encode(lists)
-        return Lists(offsets_of(lists) - offsets_of(lists)[0], self.items.ranks(values)[codes])
-
-    def labels(self, values: pa.Array) -> pa.Array:
-        return pa.concat_arrays(self._labels).take(to_arrow(self._seen.find(keys_of(values))))
-
-    @property
-    def labelled(self) -> bool:
-        return bool(self._labels)
-
-    def unmatched(self, flag: str, texts: Sequence[str]) -> list[str]:
-        """A note for each of these items, spelled as `as_text` has them, that the saved result lacks."""
-        values = self._seen.values(plain_type(pa.string() if self._as_text else self.item_type))
-        names, labels = shown(values), shown(self.labels(values)) if self.labelled else None
-        return [no_match(flag, text, "item of the rules", names, labels) for text in texts if text not in set(names)]
-
-    def matching(self, source: Source) -> Source:
-        """The source, with its items in the form that these have."""
-        return (
-            replace(source, convert=_AsText(source.convert, source.item_type, self.item_type))
-            if self._as_text
-            else source
-        )
+        return counts
 
     def _needed(self, job: Job) -> int:
-        """The memory for the items so far, which are also held in the order of first sight."""
-        return self._seen.nbytes + bytes_for(self._seen.size, self._seen.nbytes // 3, job.budget.threads)
+        """The memory for the items so far, which are also held by number."""
+        held = self._seen.nbytes + sum(each.nbytes for each in self._labels)
+        return held + bytes_for(self._seen.size, self._seen.nbytes - 20 * self._seen.size, job.budget.threads)
 
-    def _list_columns(self) -> Iterator[str]:
-        for side in self.sides:
-            yield from (side, LABEL_COLUMNS[side])
-
-    def _encode(self, lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
-        """The codes of the lists' items, and their values in the form that is matched."""
-        items, source = lists.flatten(), self._source
-        if source is None and self.item_type == pa.string():  # two spellings that were saved apart stay apart
-            codes, values = encode(items.cast(pa.string()).view(pa.binary()))
-            values = values.view(pa.string())
-        else:
-            codes, values = encode(items)
-        if (codes == DROPPED).any() or not np.diff(offsets_of(lists)).all():
-            raise InputError("the saved result has empty lists or items, so it was edited; use it as it was saved")
-        if source and source.fold_case and self.item_type == pa.string():
-            codes, values = recode(codes, folded(values))
+    def _matched(self) -> tuple[np.ndarray, pa.Array]:
+        """By number, each item's place among the distinct values of the form that is matched; and those values."""
+        codes, values, source = np.arange(len(self.values), dtype=np.uint32), self.values, self._source
+        if source and self.item_type == pa.string():
+            codes, values = recode(codes, folded(values) if source.fold_case else values)
+        if (codes == DROPPED).any():
+            raise _edited()
         return codes, _comparable(values, self.item_type, source.item_type) if source and self._as_text else values
+
+
+def _encode(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """The codes of the lists' items, and their plain values. Two spellings that were saved apart stay apart."""
+    items = lists.flatten()
+    if not is_text(items.type):
+        codes, values = encode(items)
+    else:
+        coded = pa.types.is_dictionary(items.type)
+        raw = (items.dictionary if coded else items).cast(pa.string()).view(pa.binary())
+        codes, values = encode(pa.DictionaryArray.from_arrays(items.indices, raw, safe=False) if coded else raw)
+        values = values.view(pa.string())
+    if (codes == DROPPED).any() or not np.diff(offsets_of(lists)).all():
+        raise _edited()
+    return codes, values
+
+
+def _edited() -> InputError:
+    return InputError("the saved result has empty lists or items, so it was edited; use it as it was saved")
 
 
 def saved_item_type(saved: Saved) -> pa.DataType:

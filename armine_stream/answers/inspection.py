@@ -1,6 +1,6 @@
 """What one scan says about the data: its baskets, its items, what may spoil a run, and a threshold to try."""
 
-import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
+from ..mining.armine import mine_itemsets
 from ..mining.count_items import baskets_by_length, scan_items
+from ..mining.planning import Goal
+from ..mining.sampling import Sample
 from ..mining.twins import twins_note
-from ..options import Threshold
+from ..options import Reading, Threshold, command_words
 from ..results.display import counted, shell_line
 from ..results.profile import Profile
 from ..results.text import as_text
@@ -23,10 +26,17 @@ from ..sources.values import PLACEHOLDERS, restore
 _LADDER = ("90%", "75%", "50%", "25%", "10%", "5%", "2%", "1%", "0.5%", "0.2%", "0.1%", "0.05%", "0.01%", "0.001%")
 _PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p90": 90, "p99": 99, "max": 100}
 _SHOWN = 10
-# The commonest items decide whether the itemsets explode, so more of them are kept than are shown.
-_KEPT = 100
+_KEPT = 100  # of the commonest items, among which twins are looked for
 _READABLE_ITEMSETS = 10_000
 _ENOUGH_ITEMS = 20
+_SAMPLE_CHUNKS = 2
+_TELLING_COUNT = 5  # below this in a sample, chance makes most of the itemsets
+_MOST_ESTIMATED = 10_000_000
+
+
+class _Warning(NamedTuple):
+    text: str
+    options: Mapping[str, Any] = {}  # that heed it
 
 
 class _Items(NamedTuple):
@@ -52,12 +62,9 @@ class _Items(NamedTuple):
         return cls(np.sum(reaching, axis=0), _commonest(concat(commonest)), _commonest(concat(placeholders)))
 
 
-def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
-    """The profile of a source, from one scan.
-
-    `typed_command` is the inputs and the reading flags, as the suggested command is to repeat them.
-    """
-    outcome = scan_items(job, source)
+def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Profile:
+    """The profile of a source, from one scan. The suggested command repeats the paths and the reading flags."""
+    outcome = scan_items(job, source, _SAMPLE_CHUNKS * job.budget.chunk)
     baskets = outcome.totals.get("baskets", 0)
     min_counts = [Threshold(minsup).min_count(baskets) for minsup in _LADDER]
     items = _summarise(job, outcome["C1"], [1, 2, baskets, *min_counts])
@@ -70,7 +77,15 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
     ]
     lengths = list(baskets_by_length(outcome.totals).items())
     spread = _spread(lengths)
-    minsup = _suggestion(ladder, [item["support"] for item in commonest], distinct)
+    with job.phase("estimating"):
+        _with_estimates(ladder, Sample(job, outcome, source.item_type, mine_itemsets), baskets)
+    minsup = _suggestion(ladder, distinct)
+    twins = twins_note(source, items.commonest["value"], job.scratch, outcome["C1"])
+    warnings = [
+        *_basket_warnings(lengths, spread),
+        *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
+        *(_Warning(note, {"fold_case": True}) for note in twins),
+    ]
     understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct}
     understood |= source.understood(outcome.totals)
     return Profile(
@@ -79,14 +94,11 @@ def profile(job: Job, source: Source, typed_command: list[str]) -> Profile:
         basket_lengths=spread,
         commonest_items=commonest[:_SHOWN],
         thresholds=ladder,
-        warnings=[
-            *_basket_warnings(lengths, spread),
-            *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
-            *twins_note(source, items.commonest["value"], job.scratch, outcome["C1"]),
-            *source.notes,
-        ],
+        warnings=[*(warning.text for warning in warnings), *source.notes],
         minsup=minsup,
-        command=shell_line(["armine-stream", "mine", *typed_command, "--minsup", minsup]),
+        command=shell_line(
+            ["armine-stream", "mine", *paths, *command_words(_heeding(warnings, reading)), "--minsup", minsup]
+        ),
         stats=job.stats() | understood,
     )
 
@@ -130,27 +142,30 @@ def _spread(lengths: list[tuple[int, int]]) -> dict[str, float]:
     return {**spread, "mean": sum(length * number for length, number in lengths) / baskets}
 
 
-def _basket_warnings(lengths: list[tuple[int, int]], spread: dict[str, float]) -> list[str]:
+def _basket_warnings(lengths: list[tuple[int, int]], spread: dict[str, float]) -> list[_Warning]:
     """The warnings about baskets that are missing, lone, giant or empty."""
     if not lengths:
-        return ["There are no baskets. Check the input, and any --where or --max-basket."]
+        return [_Warning("There are no baskets. Check the input, and any --where or --max-basket.")]
     if spread["max"] < 2:
-        return ["No basket has two items, so there are no rules to find. Check --layout, --sep or --basket."]
+        return [_Warning("No basket has two items, so there are no rules to find. Check --layout, --sep or --basket.")]
     warnings = []
     usual = int(max(30, 5 * spread["p90"]))
     if giants := sum(number for length, number in lengths if length > usual):
-        warnings.append(
+        text = (
             f"{counted(giants, 'basket')} of more than {usual:,} items (up to {spread['max']:,}): a few giant baskets"
             f" can make most of the itemsets. To skip them, add --max-basket {usual}"
         )
+        warnings.append(_Warning(text, {"max_basket": usual}))
     if lengths[0][0] == 0:
         warnings.append(
-            f"{counted(lengths[0][1], 'empty basket')}: they count in the total, and so lower every support."
+            _Warning(f"{counted(lengths[0][1], 'empty basket')}: they count in the total, and so lower every support.")
         )
     return warnings
 
 
-def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str, Any]], baskets: int) -> list[str]:
+def _item_warnings(
+    everywhere: list[dict[str, Any]], placeholders: list[dict[str, Any]], baskets: int
+) -> list[_Warning]:
     """The warnings about items that are in every basket, or that look like placeholders."""
     warnings = []
     for items, fault in (
@@ -160,32 +175,43 @@ def _item_warnings(everywhere: list[dict[str, Any]], placeholders: list[dict[str
         if names := [item["item"] for item in items[:_SHOWN]]:
             flags = shell_line(word for name in names for word in ("--exclude", name))
             more = " and more" if len(items) > _SHOWN else ""
-            warnings.append(f"{fault}: {', '.join(names)}{more}. To mine without, add {flags}")
+            warnings.append(
+                _Warning(f"{fault}: {', '.join(names)}{more}. To mine without, add {flags}", {"exclude": tuple(names)})
+            )
     return warnings
 
 
-def _suggestion(ladder: list[dict[str, Any]], supports: list[float], distinct: int) -> str:
+def _heeding(warnings: list[_Warning], reading: Reading) -> dict[str, Any]:
+    """The reading options that were given, with those that the warnings advise."""
+    options = reading.given()
+    for name, value in (option for warning in warnings for option in warning.options.items()):
+        options[name] = tuple(dict.fromkeys(options.get(name, ()) + value)) if isinstance(value, tuple) else value
+    return options
+
+
+def _with_estimates(ladder: list[dict[str, Any]], sample: Sample, baskets: int) -> None:
+    """Gives each step the number of the sample's itemsets at its share, or a number that they are `more` than."""
+    known, more = 0, False
+    for step in ladder:
+        min_count = Threshold(step["minsup"]).min_count(sample.baskets)
+        more = more or (sample.baskets < baskets and min_count < _TELLING_COUNT)
+        if not more and step["frequent_items"] > 1:
+            number = sample.itemsets(Goal(limit=_MOST_ESTIMATED), min_count)
+            known, more = (_MOST_ESTIMATED, True) if number is None else (number, False)
+        known = max(known, step["frequent_items"])
+        step |= {"estimated_itemsets": int(float(f"{known:.2g}")), "more": more}
+
+
+def _suggestion(ladder: list[dict[str, Any]], distinct: int) -> str:
     """The threshold to try first.
 
-    It steps down to 1%, and on while few items are frequent, but stops before chance or density fills the result.
+    It steps down to 1%, and on while few items are frequent, but stops before the result grows too large to read.
     """
     chosen = ladder[0]
     for step in ladder[1:]:
-        share = Threshold(step["minsup"]).minsup
-        if share * 100 < 1 and chosen["frequent_items"] >= min(_ENOUGH_ITEMS, distinct):
+        if Threshold(step["minsup"]).minsup * 100 < 1 and chosen["frequent_items"] >= min(_ENOUGH_ITEMS, distinct):
             break
-        if step["min_count"] < 2 or _itemsets_by_chance(supports, float(share)) > _READABLE_ITEMSETS:
+        if step["min_count"] < 2 or step["more"] or step["estimated_itemsets"] > _READABLE_ITEMSETS:
             break
         chosen = step
     return chosen["minsup"]
-
-
-def _itemsets_by_chance(supports: list[float], minsup: float, bins: int = 1000) -> float:
-    """How many itemsets would be frequent if items were independent: a knapsack count over the logs of supports."""
-    itemsets = np.zeros(bins + 1)
-    itemsets[0] = 1
-    for support in supports:
-        if support >= minsup:
-            weight = round(bins * math.log(support) / math.log(minsup))
-            itemsets[weight:] += itemsets[: bins + 1 - weight].copy()
-    return itemsets.sum() - 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import to_numpy
-from ..errors import InputError, UsageError
+from ..errors import InputError, TooManyResults, UsageError
 from ..mining.armine import Mined
 from ..mining.count_candidates import FrequentItemsets
 from ..mining.families import itemsets_of
@@ -97,8 +97,9 @@ class Itemsets:
         """The store of the itemsets that are of the plan's kinds; None if this one holds no others."""
         judged = self.again(plan.judged).store if self.again and plan.judged and self.goal == plan.stored else None
         if kinds := plan.left_to_judge(self.goal):
-            lookup = lookup or Lookup(job, self.store)
-            return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets)
+            with job.phase("comparing itemsets"):
+                lookup = lookup or Lookup(job, self.store)
+                return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets)
         return judged
 
     def required_codes(self, goal: Goal) -> np.ndarray:
@@ -149,7 +150,7 @@ def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required:
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
         found.stats["frequent"] = _by_length(job, found.store)
     if min(found.table.rows, wanted.top or 1 << 62) > wanted.limit:
-        raise wanted.overrun()
+        raise TooManyResults(f"{wanted.overrun()}; add --top {wanted.limit}, or raise --max-results")
     return found
 
 
@@ -196,8 +197,8 @@ def reloaded(job: Job, saved: Saved, plan: MiningPlan) -> Itemsets:
         writer = Destination(
             job.scratch, catalog.items, Goal(plan.stored_by_trees.shape), Best(None, Floor(min_count))
         ).writer()
-        for batch in saved.batches(["items", "count"]):
+        for batch in saved.coded(["items", "count"]):
             writer.add(catalog.ranked(batch["items"]), to_numpy(batch["count"]))
         store = writer.close()["itemsets"]
-    label = catalog.labels if catalog.labelled else None
+    label = None if catalog.labels is None else catalog.labels_of
     return Itemsets(store, catalog.items, catalog.item_type, label, baskets, min_count, {"layout": "saved itemsets"})

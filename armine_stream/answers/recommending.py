@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,17 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, concat, rebatch, to_arrow, to_numpy
 from ..base.jit import kernel
-from ..base.lists import Lists, group
+from ..base.lists import Lists, group, take
 from ..base.records import sort_keys
 from ..base.views import list_at
 from ..base.vocabulary import distinct_pairs
+from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..sources.chunk import Chunk, Source
+from ..sources.values import restore
 from .catalog import Catalog
 from .trie import Trie
 
@@ -49,13 +52,15 @@ class _Block(NamedTuple):
 
 
 class _Segment:
-    """As many consecutive rules as fit in memory."""
+    """As many consecutive rules as fit in memory, with their items as the catalog's numbers."""
 
     def __init__(self, rules: pa.RecordBatch, catalog: Catalog, first: int) -> None:
         from_root = np.zeros(rules.num_rows, np.uint32)
-        consequents, self._rules, self._trie = catalog.ranked(rules["consequent"]), rules, Trie()
+        self._offered, self._rules, self._trie = Lists.from_arrow(rules["consequent"]), rules, Trie()
+        consequents = Lists(self._offered.offsets, catalog.ranks[self._offered.codes])
+        offsets, numbers = Lists.from_arrow(rules["antecedent"])
         every_rank = np.arange(len(catalog.items or ()), dtype=np.uint32)
-        antecedents = catalog.ranked(rules["antecedent"]).recoded(every_rank)  # two spellings may now be one item
+        antecedents = Lists(offsets, catalog.ranks[numbers]).recoded(every_rank)  # two spellings may now be one item
         nodes = self._trie.add(from_root, antecedents.sorted())
         self.rules, self._items = rules.num_rows, len(catalog.items or ())
         self._rule_of = np.repeat(np.arange(rules.num_rows), consequents.lengths)
@@ -74,11 +79,8 @@ class _Segment:
             _consider(block.baskets, unfilled[rows], nodes, self.offers, best, to_beat)
         row, place = np.nonzero((best[:, :, 0] >= self.offers.first) & (best[:, :, 0] != _NONE))
         offers = best[row, place, 0] - self.offers.first
-        columns = {"row": to_arrow(row), "rank": to_arrow(place + 1)}
-        for name, side in _OFFERED:
-            if side in self._rules.schema.names:
-                columns[name] = self._rules[side].flatten().take(to_arrow(offers))
-        rules = self._rules.take(to_arrow(self._rule_of[offers]))
+        columns = {"row": to_arrow(row), "rank": to_arrow(place + 1), "item": to_arrow(self._offered.codes[offers])}
+        rules = take(self._rules, self._rule_of[offers])
         block.found.append(
             pa.RecordBatch.from_arrays([*columns.values(), *rules.columns], [*columns, *rules.schema.names])
         )
@@ -89,6 +91,7 @@ class Recommender:
         self._job, self._saved, self.catalog = job, saved, Catalog(job, saved, source)
         self._source = self.catalog.matching(source)
         self._top = min(top, len(self.catalog.items or ()))
+        self._rules = job.scratch.write("rules", map(self._numbered, saved.coded(self._unlabelled)))
         self._held = [each for each in itertools.islice(self._segments(), 1) if each.rules == saved.rows]
         self.baskets = 0
         self._key_type = pa.int64()
@@ -99,6 +102,22 @@ class Recommender:
         rules = self._saved.schema
         offered = [(name, rules.field(side).type.value_type) for name, side in _OFFERED if side in rules.names]
         return pa.schema([("basket", self._key_type), ("rank", pa.int64()), *offered, *rules])
+
+    @property
+    def render(self) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
+        """The function that turns `rows` into the columns of `schema`."""
+        values = restore(self.catalog.values, self.catalog.item_type)
+        return partial(_named, values, self.catalog.labels, self.schema.names)
+
+    @property
+    def _unlabelled(self) -> list[str]:
+        return [name for name in self._saved.schema.names if name not in LABEL_COLUMNS.values()]
+
+    def _numbered(self, rules: pa.RecordBatch) -> pa.RecordBatch:
+        columns = dict(zip(rules.schema.names, rules.columns, strict=True))
+        return batch_of(
+            **columns | {side: self.catalog.numbered(rules[side]).to_arrow() for side in self.catalog.sides}
+        )
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The recommendations in the order of `basket`, which is a key, or a row number from 1."""
@@ -112,11 +131,13 @@ class Recommender:
     def _blocks(self) -> Iterator[_Block]:
         """The baskets in order, few enough at a time that the recommendations of several blocks fit in memory."""
         room = self._job.budget.of(Share.RECOMMENDATIONS) // _BLOCKS_AT_ONCE
-        most, batches = max(1, room // _ROW_BYTES // max(1, self._top)), self._ranked()
+        batches = self._ranked()
         if not self._source.numbered:  # a long table's baskets come in the order of their hash partitions
             unordered = self._job.scratch.write("baskets", batches)
             batches = sorted_batches(self._job, Range.of(unordered), Order(lambda batch: sort_keys(batch["key"])))
         for batch in batches:
+            row_bytes = _ROW_BYTES + batch["key"].nbytes // max(1, batch.num_rows)
+            most = max(1, room // row_bytes // max(1, self._top))
             for start in range(0, batch.num_rows, most):
                 some = batch.slice(start, most)
                 free = np.full((some.num_rows, self._top, 2), [_NONE, len(self.catalog.items or ())])
@@ -140,11 +161,26 @@ class Recommender:
         """The saved rules, as many at a time as fit in memory."""
         first = 0
         room = self._job.budget.of(Share.OFFERS) // 2  # and as much for their trie
-        for rules in rebatch(self._saved.batches(), room):
+        for rules in rebatch(self._job.scratch.read(self._rules), room):
             segment = _Segment(rules, self.catalog, first)
             first += len(segment.offers.items)
             yield segment
             del segment, rules
+
+
+def _named(values: pa.Array, labels: pa.Array | None, names: list[str], rows: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows with their items, and any labels, in place of their numbers."""
+    columns, item = (
+        dict(zip(rows.schema.names, rows.columns, strict=True)),
+        Lists.from_matrix(to_numpy(rows["item"])[:, None]),
+    )
+    columns["item"] = item.encoded(values).values
+    for side in ("antecedent", "consequent"):
+        columns[side] = Lists.from_arrow(rows[side]).encoded(values)
+        if labels is not None:
+            columns[LABEL_COLUMNS[side]] = Lists.from_arrow(rows[side]).encoded(labels)
+            columns["label"] = item.encoded(labels).values
+    return batch_of(**{name: columns[name] for name in names})
 
 
 @kernel

@@ -12,9 +12,10 @@ from ..mining.ranking import Items
 from ..mining.scanning import scan
 from ..mining.trees.counting import TreeCounter
 from ..mining.trees.tree import Tree, counted_trees, rarest_first
+from ..results.blocks import Blocks
 from ..results.saved import Saved
 from ..runtime.budget import Budget
-from ..runtime.job import Job
+from ..runtime.job import Job, release_memory
 from ..runtime.sorting import sorted_records, write_records
 from ..runtime.tables import Folder, Parts
 from ..runtime.workdir import Outcome
@@ -25,19 +26,21 @@ from .rendering import RULE_COUNTS
 _COUNTS = {"itemsets": ["count"], "rules": list(RULE_COUNTS)}
 
 
-def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator[pa.RecordBatch]]:
+def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Blocks]:
     """The scan's totals, and the saved rows in their order with the new counts added as `new_count` and so on."""
-    catalog, names = Catalog(job, saved, source), _COUNTS[saved.kind]
-    questions = write_records(job, "questions", _questions(saved, catalog))
-    trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
-    for records in sorted_records(job, questions):
-        ends = records.offsets[1:]
-        tree, nodes = Tree.of_itemsets(
-            _lowered(to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32)))
-        )
-        trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
-        asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))
-    written = trees.close()
+    with job.phase("reading the saved result"):
+        catalog, names = Catalog(job, saved, source), _COUNTS[saved.kind]
+        questions = write_records(job, "questions", _questions(saved, catalog))
+        trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
+        for records in sorted_records(job, questions):
+            ends = records.offsets[1:]
+            tree, nodes = Tree.of_itemsets(
+                _lowered(to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32)))
+            )
+            trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
+            asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))
+        written = trees.close()
+    release_memory()
     outcome = scan(
         job, catalog.matching(source), 1, "saved itemsets", _count, job.scratch, job.budget, catalog.items, written
     )
@@ -47,12 +50,12 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator
         side_by_side(of_numbers(to_numpy(batch["number"])), of_numbers(totals[to_numpy(batch["node"])]))
         for batch, totals in zip(job.scratch.read(asked.close()), counted, strict=True)
     )
-    in_order = (
-        numbers_at(records, records.offsets[1:] - 8)
-        for records in sorted_records(job, write_records(job, "answers", answers))
-    )
 
     def rows() -> Iterator[pa.RecordBatch]:
+        in_order = (
+            numbers_at(records, records.offsets[1:] - 8)
+            for records in sorted_records(job, write_records(job, "answers", answers))
+        )
         held = np.zeros(0, np.int64)
         for batch in saved.batches():
             while len(held) < len(names) * batch.num_rows:
@@ -62,7 +65,8 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Iterator
                 batch = batch.append_column(f"new_{name}", to_arrow(column))
             yield batch
 
-    return outcome, rows()
+    with job.phase("gathering the counts"):
+        return outcome, Blocks.of_batches(job, rows())
 
 
 def _questions(saved: Saved, catalog: Catalog) -> Iterator[Lists]:

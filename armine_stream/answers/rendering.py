@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, list_array, to_arrow, to_numpy
+from ..base.arrays import batch_of, to_numpy
 from ..base.lists import Lists
 from ..mining.families import counts_of, itemsets_of
 from ..results.columns import LABEL_COLUMNS
@@ -29,7 +29,7 @@ class Renderer:
     def itemsets(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         items, counts = itemsets_of(batch), counts_of(batch)
         columns = {"length": items.lengths.view(np.int32), "count": counts, "support": counts / self.baskets}
-        return batch_of(items=_named(items, self.values), **columns, **self._labelled(items=items))
+        return batch_of(items=items.encoded(self.values), **columns, **self._labelled(items=items))
 
     def rules_schema(self) -> pa.Schema:
         sides = ("antecedent", "consequent")
@@ -41,7 +41,7 @@ class Renderer:
         sides = {side: Lists.from_arrow(batch[side]) for side in ("antecedent", "consequent")}
         both, left, right = (to_numpy(batch[name]).astype(np.float64) for name in RULE_COUNTS)
         return batch_of(
-            **{side: _named(codes, self.values) for side, codes in sides.items()},
+            **{side: codes.encoded(self.values) for side, codes in sides.items()},
             **{name: batch[name] for name in RULE_COUNTS},
             **{name: measure(name, both, left, right, self.baskets) for name in self.measures},
             **self._labelled(**sides),
@@ -51,13 +51,7 @@ class Renderer:
         return [] if self.labels is None else [(LABEL_COLUMNS[side], pa.list_(pa.string())) for side in sides]
 
     def _labelled(self, **sides: Lists) -> dict[str, pa.Array]:
-        return {} if self.labels is None else {LABEL_COLUMNS[s]: _named(c, self.labels) for s, c in sides.items()}
-
-
-def _named(lists: Lists, names: pa.Array) -> pa.Array:
-    return list_array(
-        lists.offsets, pa.DictionaryArray.from_arrays(to_arrow(lists.codes.view(np.int32)), names, safe=False)
-    )
+        return {} if self.labels is None else {LABEL_COLUMNS[s]: c.encoded(self.labels) for s, c in sides.items()}
 
 
 def compared(batch: pa.RecordBatch, old_baskets: int, baskets: int, measures: Sequence[str]) -> pa.RecordBatch:

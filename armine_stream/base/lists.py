@@ -42,6 +42,11 @@ class Lists(NamedTuple):
         """As Arrow lists, with each code replaced by its value."""
         return list_array(self.offsets, values.take(to_arrow(self.codes)))
 
+    def encoded(self, values: pa.Array) -> pa.Array:
+        """As `decoded`, with the values as a dictionary, so that long ones are not copied."""
+        items = pa.DictionaryArray.from_arrays(to_arrow(self.codes.view(np.int32)), values, safe=False)
+        return list_array(self.offsets, items)
+
     @property
     def rows(self) -> int:
         return len(self.offsets) - 1

@@ -147,7 +147,7 @@ def _run(
     library = load_library(clustered="scheduler" in given)
     from ..base.jit import announce_compiling
     from ..results.preview import size_in_words
-    from ..results.target import Target, choose_format
+    from ..results.target import Target, choose_format, space_for
     from ..runtime.machine import peak_resident_bytes
     from ..storage.finding import input_paths
     from ..storage.urls import redact
@@ -163,6 +163,7 @@ def _run(
     with (
         contextlib.nullcontext() if quiet else announce_compiling(),
         pipeline as result,
+        space_for("standard output"),
         target.open(chosen) if target else contextlib.nullcontext(sys.stdout.buffer) as out,
     ):
         if kind is None:

@@ -33,8 +33,8 @@ class Mined(NamedTuple):
 
 def mine_itemsets(job: Job, source: Source, plan: MiningPlan) -> Mined:
     """The frequent itemsets that the plan asks for, in a store on disk."""
-    run = Run(job, holding_only(plan.stored.contains, source), plan)
-    l1 = count_items(run, mine_sample=mine_itemsets)  # scan 1
+    run = Run(job, holding_only(plan.stored.contains, source), plan, mine_itemsets)
+    l1 = count_items(run)  # scan 1
     l2 = count_pairs(run, l1)  # scan 2
     ck = generate_candidates(run, l1, l2)  # no scan
     lk = count_candidates(run, l1, l2, ck)  # scan 3

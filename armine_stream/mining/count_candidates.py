@@ -19,6 +19,7 @@ from .planning import Goal
 from .projection.filing import RowFiler
 from .projection.finishing import finish_projection
 from .ranking import Items
+from .remedies import advising
 from .rows import ClassRows, RowBuffer, joined
 from .scanning import Run
 from .store import Destination
@@ -54,16 +55,18 @@ def _finish(
     """A goal's itemsets, from each assignment with its counts and rows. The `last` goal frees those tables."""
     job, destination = run.job, Destination(run.job.folder, items, goal, Best(goal.top, l2.floor))
     stored = []
-    if not goal.shape.kind.judged_by_supersets:  # or the search gives the short ones too
-        short = partial(_store_short, destination, l2.table, job.budget.chunk)
-        stored.append(run.step(f"L1 and L2 for {goal.name}", short))
-    for number, (planned, tables) in enumerate(counted):
-        stored += _finish_classes(run, destination, Assignment(job.folder, planned), tables, number)
-        if last:
-            job.workdir.discard([*planned["Ck"], *tables["counts"], *tables["rows"], *tables["head"]])
-    whole = Outcome.sum(stored)
-    if sum(whole.totals.values()) > goal.limit:
-        raise goal.overrun()
+    with advising(run, items, l2.floor, l2.table):
+        if not goal.shape.kind.judged_by_supersets:  # or the search gives the short ones too
+            short = partial(_store_short, destination, l2.table, job.budget.chunk)
+            with job.phase("storing pairs"):
+                stored.append(run.step(f"L1 and L2 for {goal.name}", short))
+        for number, (planned, tables) in enumerate(counted):
+            stored += _finish_classes(run, destination, Assignment(job.folder, planned), tables, number)
+            if last:
+                job.workdir.discard([*planned["Ck"], *tables["counts"], *tables["rows"], *tables["head"]])
+        whole = Outcome.sum(stored)
+        if sum(whole.totals.values()) > goal.limit:
+            raise goal.overrun()
     return FrequentItemsets(whole["itemsets"], {int(length): n for length, n in whole.totals.items()}, whole["rules"])
 
 
@@ -127,6 +130,6 @@ def _finish_classes(
     }
     name = f"{number} for {destination.goal.name}"
     return [
-        job.each(run.name(f"candidates {name}"), finish_trees, listed),
-        job.each(run.name(f"projection {name}"), finish_projection, projected),
+        job.each(run.name(f"candidates {name}"), "keeping the frequent", finish_trees, listed),
+        job.each(run.name(f"projection {name}"), "searching", finish_projection, projected),
     ]

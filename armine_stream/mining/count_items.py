@@ -24,10 +24,12 @@ from .containing import baskets_left_out, never_met
 from .floors import Floor
 from .planning import Goal
 from .ranking import Items, bytes_for, rank
+from .sampling import Sampler
 from .scanning import Run, scan
 from .twins import twins_note
 
 _LENGTH = "length "
+_ADDED_AT_ONCE = 1 << 16
 
 
 class FrequentItems(NamedTuple):
@@ -49,14 +51,14 @@ class FrequentItems(NamedTuple):
         return sum(self.lengths.values())
 
 
-def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
+def count_items(run: Run) -> FrequentItems:
     """The items that reach the threshold, or the floor that `--top` sets."""
     job, source, goal = run.job, run.source, run.plan.stored
-    c1 = job.workdir.step("scan 1", lambda: scan_items(job, source, sampling=run.plan.samples))
+    c1 = job.workdir.step("scan 1", lambda: scan_items(job, source, 2 * job.budget.chunk * run.plan.samples))
     baskets = c1.totals["baskets"] + baskets_left_out(c1.totals)
     floor, probes = Floor(run.plan.threshold.min_count(baskets)), None
     if run.plan.samples:
-        floor, probes = top.from_sample(run, c1["sample"], floor, mine_sample)
+        floor, probes = top.from_sample(run.sample(c1), run.plan, floor)
     elif goal.top and goal.shape.minlen == 1 and not goal.contains:
         floor = top.from_items(job, c1["C1"], goal.top, floor)
     items, distinct = frequent_items(job, c1, floor.least, source.item_type, goal)
@@ -66,12 +68,13 @@ def count_items(run: Run, mine_sample: top.Miner) -> FrequentItems:
     return FrequentItems(items, floor, distinct, baskets, lengths, probes, absent, source.understood(c1.totals), notes)
 
 
-def scan_items(job: Job, source: Source, sampling: bool = False) -> Outcome:
-    """The table C1, totals that describe the baskets, and if `sampling` about two chunks of them as `sample`."""
+def scan_items(job: Job, source: Source, sample: int = 0) -> Outcome:
+    """The table C1, totals that describe the baskets, and a `sample` of them with about so many items."""
     size = sum(split.size for split in source.splits) // 4  # C1 is much smaller than the input
     partitions = partitions_for(size, job.budget.partition, 2)
-    sample = -(-2 * job.budget.chunk // job.workers.count) if sampling else 0
-    return scan(job, source, 1, "items", _count_chunks, job.folder, job.budget, partitions, sample)
+    return scan(
+        job, source, 1, "items", _count_chunks, job.folder, job.budget, partitions, -(-sample // job.workers.count)
+    )
 
 
 def baskets_by_length(totals: dict[str, int]) -> dict[int, int]:
@@ -84,7 +87,7 @@ def frequent_items(
 ) -> tuple[Items | None, int]:
     """L1, unless it is empty, and the number of distinct items, from the outcome of `scan_items`."""
     tasks = {key: (job.folder, job.budget, parts, "items", min_count) for key, parts in by_partition(c1["C1"]).items()}
-    kept = job.each(f"items at {min_count}", keep_frequent, tasks)
+    kept = job.each(f"items at {min_count}", "summing items", keep_frequent, tasks)
     distinct = kept.totals.get("distinct", 0)
     if not kept["items"]:
         return None, distinct
@@ -110,7 +113,7 @@ def frequent_items(
 def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, partitions: int, sample: int) -> Outcome:
     """One task's part of `scan_items`."""
     counter = SpillingCounter(folder, "C1", by_value(partitions), budget.of(Share.ITEM_COUNTER), budget.block)
-    sampler = top.Sampler(sample)
+    sampler = Sampler(sample)
     by_length: Counter[int] = Counter()
     listed = 0
     for chunk in chunks:
@@ -119,15 +122,15 @@ def _count_chunks(chunks: Iterable[Chunk], folder: Folder, budget: Budget, parti
         lengths = np.zeros(int(chunk.baskets.lengths.max(initial=0)) + 1, np.int64)
         _tally(chunk.baskets, tallies, lengths)
         seen = np.flatnonzero(tallies[:, 0])
-        counter.add(chunk.values.take(to_arrow(seen)), tallies[seen, 0])
+        for some in np.array_split(seen, 1 + len(seen) // _ADDED_AT_ONCE):  # or the counter would outgrow its room
+            counter.add(chunk.values.take(to_arrow(some)), tallies[some, 0])
         occurring = np.flatnonzero(lengths)
         by_length.update(dict(zip(occurring.tolist(), lengths[occurring].tolist(), strict=True)))
-        if sample:
-            sampler.add(chunk)
+        sampler.add(chunk)
     totals = {f"{_LENGTH}{length}": baskets for length, baskets in by_length.items()}
     totals["baskets"], totals["listed"] = by_length.total(), listed
     totals["items"] = sum(length * baskets for length, baskets in by_length.items())
-    return Outcome({"C1": counter.close(), "sample": folder.write("sample", sampler.batches)}, totals)
+    return Outcome.sum([Outcome({"C1": counter.close()}, totals), sampler.close(folder)])
 
 
 @kernel

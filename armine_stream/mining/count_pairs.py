@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base.arrays import to_numpy
 from ..base.lists import Lists
+from ..errors import TooManyResults
 from ..runtime.budget import Budget
 from ..runtime.counter import keep_frequent
 from ..runtime.job import Job
@@ -19,12 +20,15 @@ from .count_items import FrequentItems
 from .floors import Best, Floor
 from .pair_counter import PairCounter, split_pairs, triangle_fits
 from .pair_sweeps import BasketSpooler, plan_sweeps, sweep_pairs
-from .planning import Goal, Kind
+from .planning import UNLIMITED, Goal, Kind
 from .ranking import Items
+from .remedies import advising
+from .sampling import Sampler
 from .scanning import Run
 from .trees.counting import TreeCounter
 
 _FEW_ITEMS = 4096  # whose triangle stays in the processor's cache
+_SAMPLE_CHUNKS = 8
 
 
 class FrequentPairs(NamedTuple):
@@ -41,13 +45,15 @@ def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
     run, job, goal = run.above(l1.floor), run.job, run.plan.stored
     probes = run.step("probes", lambda: top.probe_trees(job, items, l1.probes))["probes"]
     count = _in_a_triangle if _triangle_is_better(job, l1) else _in_sweeps
-    c2, l2 = count(run, l1, items, probes)
+    with advising(run, items, l1.floor, None):
+        c2, l2 = count(run, l1, items, probes)
     floor = l1.floor
     if goal.top:
         floor = _floor_of_short_itemsets(run, items, l2["L2"], floor)
         floor = top.from_probes(job, probes, c2["counts"], goal.top, floor)
-    elif _stores_every_pair(goal) and rows_of(l2["L2"]) > goal.limit:
-        raise goal.overrun()
+    with advising(run, items, floor, l2["L2"]):
+        if rows_of(l2["L2"]) > _most_pairs(goal) or _sample_passes_limit(run, c2, floor):
+            raise goal.overrun()
     return FrequentPairs(l2["L2"], floor, {2: l2.totals.get("distinct", 0)})
 
 
@@ -86,23 +92,30 @@ def _in_a_triangle(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> 
     job = run.job
     partitions = partitions_for(_likely_size_of_c2(l1), job.budget.partition, 2 * job.workers.count)
     counter = partial(PairCounter, job.folder, job.budget, len(items), partitions)
-    c2 = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, counter, probes)
+    c2 = run.scan_again(
+        2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, counter, probes, _sample_items(run, l1)
+    )
     least = l1.floor.count_for(2)
     tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(c2["C2"]).items()}
-    l2 = job.each(run.name("L2"), keep_frequent, tasks)
+    l2 = job.each(run.name("L2"), "summing pairs", keep_frequent, tasks)
     job.workdir.discard(c2["C2"])
     return c2, l2
 
 
 def _in_sweeps(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
     """As `_in_a_triangle`, for more items: the scan spools the baskets, and sweeps over the spool count their pairs."""
-    job, least = run.job, l1.floor.count_for(2)
+    job, goal, least = run.job, run.plan.stored, l1.floor.count_for(2)
     spooler = partial(BasketSpooler, job.folder, len(items))
-    spooled = run.scan_again(2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, spooler, probes)
+    spooled = run.scan_again(
+        2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, spooler, probes, _sample_items(run, l1)
+    )
     sweeps = plan_sweeps(job.folder, job.budget, spooled, 2 * job.workers.count)
     # A resumed run on another cluster may cut other sweeps, so they are one step together.
-    tasks = [(job.folder, job.budget, spooled, sweep, least) for sweep in sweeps]
-    l2 = run.step("L2", lambda: Outcome.sum([each for _, each in job.workers.run(sweep_pairs, tasks)]))
+    tasks = [(job.folder, job.budget, spooled, sweep, least, _most_pairs(goal)) for sweep in sweeps]
+    try:
+        l2 = run.step("L2", lambda: Outcome.sum([each for _, each in job.run("counting pairs", sweep_pairs, tasks)]))
+    except TooManyResults:
+        raise goal.overrun() from None
     job.workdir.discard([*spooled["baskets"], *spooled["partners"]])
     return spooled, l2
 
@@ -113,17 +126,21 @@ def count_chunks(
     budget: Budget,
     items: Items,
     counter: Callable[[], PairCounter | BasketSpooler],
-    trees: Parts,
+    trees: Parts = (),
+    sample: int = 0,
 ) -> Outcome:
-    """One task's tables of pairs, and its counts for any `trees`, from which `--top` takes a floor."""
-    pairs, baskets = counter(), 0
+    """One task's pairs, its counts for the `trees` that give `--top` a floor, and a `sample` of so many items."""
+    pairs, sampler, baskets = counter(), Sampler(sample), 0
     probes = TreeCounter(folder, budget, trees, len(items), least=0) if trees else None
-    for ranked in map(items.ranked, chunks):
+    for chunk in chunks:
+        ranked = items.ranked(chunk)
+        sampler.add(chunk)
         pairs.add(ranked)
         baskets += ranked.rows
         if probes:
             probes.add_baskets(ranked)
-    return Outcome(pairs.close() | {"counts": probes.close() if probes else []}, {"baskets": baskets})
+    counted = Outcome(pairs.close() | {"counts": probes.close() if probes else []}, {"baskets": baskets})
+    return Outcome.sum([counted, sampler.close(folder)])
 
 
 def _floor_of_short_itemsets(run: Run, items: Items, pairs: Parts, floor: Floor) -> Floor:
@@ -136,5 +153,28 @@ def _floor_of_short_itemsets(run: Run, items: Items, pairs: Parts, floor: Floor)
     return best.floor
 
 
-def _stores_every_pair(goal: Goal) -> bool:
-    return goal.shape.kind == Kind.ALL and goal.shape.minlen <= 2 and not goal.contains
+def _most_pairs(goal: Goal) -> int:
+    """The size of L2 that would pass the goal's limit."""
+    stores_every_pair = goal.shape.kind == Kind.ALL and goal.shape.minlen <= 2 and not (goal.contains or goal.top)
+    return goal.limit if stores_every_pair else UNLIMITED
+
+
+def _sample_items(run: Run, l1: FrequentItems) -> int:
+    """The items in each task's sample, if one might show at little cost that the result is too large; or else 0.
+
+    That takes a minimum count so low that a small part of the baskets has many frequent itemsets of its own.
+    """
+    goal, wanted = run.plan.stored, _SAMPLE_CHUNKS * run.job.budget.chunk
+    share = wanted / sum(length * baskets for length, baskets in l1.lengths.items())
+    # What is frequent or closed in some of the baskets is so in all.
+    only_grows = goal.shape.kind in (Kind.ALL, Kind.CLOSED) and not (goal.top or goal.anchors or run.plan.commonest)
+    telling = share < 1 / 4 and l1.floor.least < share * l1.scanned / 500 and goal.shape.maxlen > 2
+    return wanted // run.job.workers.count if only_grows and telling else 0
+
+
+def _sample_passes_limit(run: Run, scanned: Outcome, floor: Floor) -> bool:
+    """Whether the scan's sample alone has too many itemsets, which spares scan 3 its time and its disk."""
+    if not scanned["sample"]:
+        return False
+    with run.job.phase("checking the result's size"):
+        return run.sample(scanned).itemsets(run.plan.stored, floor.least) is None

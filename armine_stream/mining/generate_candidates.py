@@ -68,11 +68,12 @@ def generate_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs) -> Candi
         return Candidates([], plan.stored_by_trees)
     run, shape = run.above(l1.floor, l2.floor), plan.searched
     edges = _Edges(run.job, l1.items, l2.table, l2.floor.count_for(3))
-    ranges = [] if plan.strategy == "candidates" else _class_ranges(edges, shape.kind)
-    if len(ranges) > 1:
-        parts = [run.step(f"classes {each}", partial(_project_range, edges, shape.kind, each)) for each in ranges]
-        return Candidates(parts, plan.stored)
-    whole = run.step("classes", partial(_assign_all, edges, shape, plan.strategy, l1.scanned))
+    with run.job.phase("generating candidates"):
+        ranges = [] if plan.strategy == "candidates" else _class_ranges(edges, shape.kind)
+        if len(ranges) > 1:
+            parts = [run.step(f"classes {each}", partial(_project_range, edges, shape.kind, each)) for each in ranges]
+            return Candidates(parts, plan.stored)
+        whole = run.step("classes", partial(_assign_all, edges, shape, plan.strategy, l1.scanned))
     return Candidates([whole], plan.stored if whole.totals["projected"] else plan.stored_by_trees)
 
 

@@ -17,7 +17,8 @@ from ..base.bits import ONE, ZERO, lanes_within, list_bits, popcount, signed
 from ..base.jit import kernel
 from ..base.lists import DROPPED, Lists
 from ..base.views import list_at, stretch
-from ..runtime.activity import checkpoint
+from ..errors import TooManyResults
+from ..runtime.activity import checkpoint, record
 from ..runtime.budget import Budget, Share
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
@@ -79,8 +80,8 @@ def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) ->
     return [sweep for sweep in sweeps if partners[sweep.first : sweep.stop].any()]
 
 
-def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, min_count: int) -> Outcome:
-    """One sweep's part of L2, and its number of distinct pairs."""
+def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, min_count: int, limit: int) -> Outcome:
+    """One sweep's part of L2, and its number of distinct pairs. Raises once L2 passes the limit."""
     blocks = (to_numpy(batch["code"]) for batch in folder.read(spooled["baskets"]))
     if sweep.in_rows:
         found = _count_in_rows(blocks, sweep, min_count, budget.chunk)
@@ -89,6 +90,8 @@ def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, 
         found = _count_in_lists(blocks, sweep, partners, min_count, budget.chunk)
     writer, distinct = folder.writer("L2"), 0
     for pairs, counts, met in found:
+        if record("pairs", len(pairs)) > limit:
+            raise TooManyResults
         writer.append(batch_of(value=to_arrow(pairs), count=counts.astype(np.int64, copy=False)))
         distinct += met
     return Outcome({"L2": writer.close()}, {"distinct": distinct})

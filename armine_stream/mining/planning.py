@@ -12,8 +12,10 @@ from ..base.lists import Lists
 from ..errors import TooManyResults
 from ..options import MAX_RESULTS, RuleOptions, Selection, Threshold
 from ..sources.values import as_text, parse_items
+from .rule_counts import RuleLimit
 
-UNBOUNDED = 1 << 31
+UNBOUNDED = 1 << 31  # a length
+UNLIMITED = 1 << 62  # a number of rows
 # A longer itemset has too many subsets to store. So where those are needed, a subset fits a 64-bit mask.
 LONGEST_WITH_SUBSETS = 64
 
@@ -21,11 +23,6 @@ LONGEST_WITH_SUBSETS = 64
 _BOUND_BY_COUNT = ("count", "support", "leverage", "p_value")
 _FIRST_ITEMSETS = 1 << 16
 ITEMSETS_PER_RULE = 16  # of the commonest, that are tried first for each wanted rule
-
-_REMEDY = "raise the threshold, set --maxlen, ask for --closed, --maximal or --top K, or raise --max-results"
-_REMEDY_IF_CONDENSED = "raise the threshold, set --maxlen, or raise --max-results"
-_REMEDY_FOR_SUBSETS = "they are needed on the way, so raise the threshold, set --maxlen, or raise --max-results"
-_REMEDY_FOR_TOP = "they tie with the first, or are needed to judge them, so lower --minlen or raise --max-results"
 
 
 class Kind(Enum):
@@ -75,11 +72,13 @@ class Goal:
     shape: Shape = Shape()  # noqa: RUF009 (it cannot change)
     contains: tuple[pa.Array | None, ...] = ()  # plain values; None is one that the data's type cannot hold
     top: int | None = None  # if given, only the first `top` are needed
-    limit: int = 1 << 62
-    remedy: str = ""  # for more than `limit` itemsets
+    limit: int = UNLIMITED
+    on_the_way: bool = False  # whether they are not the result, but needed to find it
     # Patterns of some items, one of which is in every rule. If any are given, an itemset is only needed if it has such
     # an item or is frequent with one, and those items are left out of the test for generators.
     anchors: tuple[str, ...] = ()
+    rule_limit: RuleLimit | None = None  # if all their confident rules are needed
+    kept: bool = True  # or only counted
     families: bool = False  # whether the store may hold them, since nothing is looked up in it
 
     @property
@@ -100,8 +99,9 @@ class Goal:
         return replace(self, shape=self.shape._replace(**changes))
 
     def overrun(self) -> TooManyResults:
-        """The error for more itemsets than its limit."""
-        return TooManyResults(f"there are more than {self.limit:,} frequent itemsets to list; {self.remedy}")
+        """The error for more itemsets than its limit, to which `remedies.py` adds what to do."""
+        needed = ", which are needed on the way" if self.on_the_way else ""
+        return TooManyResults(f"there are more than {self.limit:,} frequent itemsets to list{needed}")
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,7 @@ class MiningPlan:
     judged: Goal | None = None
     # If the best rules are likely among the commonest itemsets: how many of those to store at first.
     commonest: int | None = None
+    rule_limit: RuleLimit | None = None  # if the result is the itemsets' rules
 
     @classmethod
     def for_itemsets(
@@ -139,8 +140,7 @@ class MiningPlan:
         elif not selection.top:
             stored = replace(wanted, families=True)
         if selection.top:
-            remedy = _REMEDY_FOR_TOP if stored.top else _REMEDY_FOR_SUBSETS
-            stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), remedy=remedy)
+            stored = replace(stored, limit=max(stored.limit, MAX_RESULTS), on_the_way=True)
         samples = bool(stored.top and (stored.shape.minlen > 1 or stored.contains))
         return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples, judged)
 
@@ -158,8 +158,29 @@ class MiningPlan:
             judged = _with_subsets(selection, judging, wanted.shape.maxlen)
         if wanted.top and options.sort in _BOUND_BY_COUNT and not (judging or stored.shape.kind.judged_by_supersets):
             commonest = max(_FIRST_ITEMSETS, ITEMSETS_PER_RULE * wanted.top)
+        final = not (options.prune or options.minlift or wanted.top)  # or only some of the confident rules are results
+        limit = wanted.limit if final else max(wanted.limit, MAX_RESULTS)
+        rule_limit = RuleLimit(limit, float(options.minconf), options.most_on_the_right)
+        narrowed = kinds or stored.anchors or commonest or wanted.contains or wanted.shape.minlen > 2
+        if stored.shape.kind == Kind.ALL and not narrowed:
+            stored = replace(stored, rule_limit=rule_limit)
         ordered = not selection.unordered
-        return cls(threshold, strategy, wanted, kinds, stored, ordered, judged=judged, commonest=commonest)
+        return cls(
+            threshold,
+            strategy,
+            wanted,
+            kinds,
+            stored,
+            ordered,
+            judged=judged,
+            commonest=commonest,
+            rule_limit=rule_limit,
+        )
+
+    @property
+    def most_rows(self) -> int:
+        """The limit on the rows that may be made. If only the first are wanted, it is never below its default."""
+        return max(self.wanted.limit, MAX_RESULTS) if self.wanted.top else self.wanted.limit
 
     @property
     def searched(self) -> Shape:
@@ -204,8 +225,7 @@ def _counts_for_rules(selection: Selection, options: RuleOptions, wanted: Goal, 
 
 def _wanted(selection: Selection, item_type: pa.DataType) -> Goal:
     shape = Shape(Kind.ALL, min(selection.minlen, UNBOUNDED), min(selection.maxlen or UNBOUNDED, UNBOUNDED))
-    remedy = _REMEDY_IF_CONDENSED if selection.condensed else _REMEDY
-    return Goal(shape, tuple(parse_items(selection.contains, item_type)), selection.top, selection.max_results, remedy)
+    return Goal(shape, tuple(parse_items(selection.contains, item_type)), selection.top, selection.max_results)
 
 
 def _kinds(selection: Selection) -> frozenset[Kind]:
@@ -215,4 +235,4 @@ def _kinds(selection: Selection) -> frozenset[Kind]:
 
 def _with_subsets(selection: Selection, kind: Kind, maxlen: int) -> Goal:
     """The goal of every itemset of a kind up to a length, whichever of them the selection wants."""
-    return Goal(Shape(kind, 1, maxlen), limit=max(selection.max_results, MAX_RESULTS), remedy=_REMEDY_FOR_SUBSETS)
+    return Goal(Shape(kind, 1, maxlen), limit=max(selection.max_results, MAX_RESULTS), on_the_way=True)

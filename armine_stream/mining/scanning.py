@@ -10,6 +10,7 @@ from ..runtime.workdir import Outcome
 from ..sources.chunk import Source
 from .floors import Floor
 from .planning import MiningPlan
+from .sampling import Miner, Sample
 
 
 def scan(job: Job, source: Source, number: int, what: str, task: Callable[..., Outcome], *arguments: Any) -> Outcome:
@@ -28,11 +29,16 @@ class Run:
     job: Job
     source: Source
     plan: MiningPlan
+    miner: Miner  # for samples
     floors: tuple[Floor, ...] = ()  # that the earlier steps reached
 
     def above(self, *floors: Floor) -> "Run":
         """The same run, for steps that build on these floors."""
         return replace(self, floors=floors)
+
+    def sample(self, scanned: Outcome) -> Sample:
+        """The sample that a scan kept."""
+        return Sample(self.job, scanned, self.source.item_type, self.miner)
 
     def name(self, step: str) -> str:
         """The step's name in the work folder.

@@ -17,9 +17,10 @@ from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome
 from .families import families_of, members_by_length
 from .floors import Best, Floor
-from .planning import Goal, Kind
+from .planning import UNLIMITED, Goal, Kind
 from .ranking import Items
 
+_SHORT_FOR_RULES = 10  # shorter itemsets are not many fewer than their rules
 _LANES = 16  # the codes that the processor compares at once
 
 
@@ -43,7 +44,7 @@ class StoreWriter:
         self._table = "rules" if self._goal.shape.kind == Kind.ANTECEDENTS else "itemsets"
         self._writer, self._partition = folder.writer(self._table), partition
         self._codes, self._code_type = items.codes, np.min_scalar_type(len(items))
-        self._count_type = np.min_scalar_type(int(items.counts.max()))
+        self._item_counts, self._count_type = items.counts, np.min_scalar_type(int(items.counts.max()))
         self._best, self.leading = best.for_task(), items.leading if self._goal.anchors else 0
         self._required = items.required_ranks(self._goal.contains)
         self._by_length: Counter[str] = Counter()
@@ -68,7 +69,12 @@ class StoreWriter:
         rows = np.flatnonzero(wanted)
         optional = np.zeros(len(rows), np.uint32) if optional is None else optional[rows]
         self._count(members_by_length(lengths[rows], optional))
-        self._writer.append(self._families(itemsets, rows, counts[rows], optional), self._partition)
+        if (rules := self._goal.rule_limit) and lengths.max(initial=0) > _SHORT_FOR_RULES:
+            surely = rules.at_least(itemsets.take(rows), counts[rows], self._item_counts)
+            if record("sure rules", int(min(surely, UNLIMITED))) > rules.limit:
+                raise rules.overrun()
+        if self._goal.kept:
+            self._writer.append(self._families(itemsets, rows, counts[rows], optional), self._partition)
 
     def add_rules(self, itemsets: Lists, counts: np.ndarray, left: np.ndarray) -> None:
         """Stores rules whose last item is the consequent, and whose antecedents have the counts `left`.

@@ -14,8 +14,10 @@ import pyarrow as pa
 from ..base.arrays import in_chunks, offsets_of, rebatch, runs
 from ..runtime.activity import checkpoint, record
 from ..runtime.budget import MIB
-from ..runtime.job import Job
+from ..runtime.disk import Room
+from ..runtime.job import Job, release_memory
 from ..runtime.sorting import Order, Range, ranges
+from ..runtime.tables import size_of
 from ..runtime.workdir import temporary_root
 
 _IN_MEMORY = 4 * MIB
@@ -36,9 +38,13 @@ class Blocks(NamedTuple):
         """A table's rows, or the first `top`, for as long as the job lasts. A block is sorted as it is unpacked."""
         folder, chunk = job.scratch, job.budget.block // 8
         unpack = partial(_unpacked, order, ordered, chunk)
+        release_memory()
         if ordered:
+            with job.phase("ordering", "spill:sorting", total=size_of(table.parts), unit="B"):
+                pieces = ranges(job, table, order, top)
+            release_memory()
             return cls(
-                partial(map, folder.load, ranges(job, table, order, top)),
+                partial(map, folder.load, pieces),
                 min(table.rows, top or table.rows),
                 unpack,
                 _spool_folder(job),
@@ -55,6 +61,7 @@ class Blocks(NamedTuple):
     def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> "Blocks":
         """These batches, which outlast the job."""
         spool = _Spool(batches, _spool_folder(job))
+        release_memory()
         return cls(spool.__iter__, spool.rows)
 
     def kept(self) -> "Blocks":
@@ -70,6 +77,11 @@ def _unpacked(order: Order, ordered: bool, chunk: int, block: pa.RecordBatch) ->
     return in_chunks(order.listed(block, ordered), chunk)
 
 
+def _on_disk(spooled: int) -> int:
+    """How many of a spool's bytes are on disk."""
+    return spooled if spooled > _IN_MEMORY else 0
+
+
 class _Spool:
     """Batches in a file that has no name, so that nothing is left of it however the process ends."""
 
@@ -78,20 +90,20 @@ class _Spool:
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._spans: list[tuple[int, int]] = []
-        self.rows = 0
+        self.rows, room = 0, Room.at(folder)
         for batch in batches:
             checkpoint()
             if batch.num_rows:
                 start = self._file.tell()
+                room.claim(batch.nbytes, start)
                 with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as stream:
                     stream.write_batch(batch)
                 self._spans.append((start, self._file.tell() - start))
                 self.rows += batch.num_rows
+                record("spill:result", _on_disk(self._file.tell()) - _on_disk(start))
         self._file.flush()
         self._held: bytes | None = None
-        if self._file.tell() > _IN_MEMORY:
-            record("spill:result", self._file.tell())
-        else:
+        if self._file.tell() <= _IN_MEMORY:
             self._file.seek(0)
             self._held = self._file.read()
             self._file.close()

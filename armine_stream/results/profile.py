@@ -21,7 +21,9 @@ class Profile:
     skipped: dict[str, int]
     basket_lengths: dict[str, float]  # in distinct items: min, p25, median, p75, p90, p99, max and mean
     commonest_items: list[dict[str, Any]]  # item, count, support, and label if there are labels
-    thresholds: list[dict[str, Any]]  # minsup, min_count, frequent_items
+    thresholds: list[
+        dict[str, Any]
+    ]  # minsup, min_count, frequent_items, estimated_itemsets, and whether they are `more`
     warnings: list[str]
     minsup: str  # the threshold to try first
     command: str
@@ -45,7 +47,7 @@ class Profile:
             ],
             "Items in a basket": _table([self.basket_lengths] if self.basket_lengths else []),
             "Commonest items": _table(self.commonest_items),
-            "Thresholds": _table(self.thresholds[first : last + 1] if self.baskets else []),
+            "Thresholds": _table([*map(_step, self.thresholds[first : last + 1])] if self.baskets else []),
             "Look out for": self.warnings,
             "Try": [self.command] if self.baskets else [],
         }
@@ -57,6 +59,12 @@ class Profile:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _step(step: dict[str, Any]) -> dict[str, Any]:
+    """A step of the ladder as it is shown."""
+    shown = {name: value for name, value in step.items() if name != "more"}
+    return shown | {"estimated_itemsets": f"{'over' if step['more'] else 'about'} {step['estimated_itemsets']:,}"}
 
 
 def _table(rows: list[dict[str, Any]]) -> list[str]:

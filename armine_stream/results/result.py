@@ -13,6 +13,7 @@ import pyarrow as pa
 from ..errors import UsageError
 from ..runtime.budget import MIB
 from ..runtime.job import Job
+from ..runtime.progress import bar
 from ..runtime.workers import Threads
 from .blocks import Blocks
 from .columns import conform, cut
@@ -55,6 +56,7 @@ class Result:
         self.stats: dict[str, Any] = {}
         self._blocks, self._render, self._protected = blocks, render, protected
         self._piece = max(job.budget.block, MIB)  # each exists a few times over, as items, as cells and as lines
+        self._progress = job.progress
         self._threads = min(job.budget.threads, _MOST_THREADS)
 
     def __len__(self) -> int:
@@ -115,8 +117,7 @@ class Result:
 
     def _saved(self) -> Saved:
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            schema = pa.schema([self.schema.field(name) for name in columns])
-            return self._pieces(lambda piece: conform(piece.select(columns), schema))
+            return self._pieces(lambda piece: piece.select(columns))
 
         return Saved(self.kind, self.about, self.schema, len(self), read)
 
@@ -126,17 +127,28 @@ class Result:
                 raise UsageError(f"a page holds the first {PAGE_ROWS:,} rows, so they need an order; drop --unordered")
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
         elif format == "parquet":
-            with contextlib.closing(self._pieces(storable)) as pieces:
+            with contextlib.closing(self._shown(out, storable)) as pieces:
                 write_saved(out, pieces, self.schema, self.kind, len(self), self.about)
         else:
             lines = _TEXT_FORMATS[format]()
-            with contextlib.closing(self._pieces(lines)) as texts:
+            with contextlib.closing(self._shown(out, lines)) as texts:
                 # Not before there is a first row to follow it, so that a failure there leaves a pipe empty.
                 first = next(texts, b"")
                 out.write(lines.header(self.schema))
                 out.write(first)
                 for text in texts:
                     out.write(text)
+
+    def _shown(self, out: BinaryIO, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
+        """As `_pieces`, with a bar if progress is wanted and would not mix with the output."""
+        rows, showing = 0, self._progress and not out.isatty()
+        with (
+            bar("writing", lambda: rows, len(self), "rows") if showing else contextlib.nullcontext(),
+            contextlib.closing(self._pieces(lambda piece: (piece.num_rows, finish(piece)))) as pieces,
+        ):
+            for more, finished in pieces:
+                rows += more
+                yield finished
 
     def _pieces(self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
         """The blocks unpacked, rendered, cut to size and finished, from threads and in order."""

@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..runtime.budget import MIB
 from ..storage.urls import is_local, locate, open_file, redact
-from .columns import conform, decoded, dictionary_of, is_bytes
+from .columns import conform, cut, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 1
 
 _BATCH_ITEMS = 1 << 18
+_BATCH_BYTES = 2 * MIB
 _GROUP_BYTES = 8 * MIB
 
 
@@ -31,8 +32,13 @@ class Saved:
     rows: int
     _read: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
 
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    def coded(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Batches whose items may be dictionary-encoded, so that long names take little room."""
         return self._read(self.schema.names if columns is None else list(columns))
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows in the types of `schema`, a few megabytes at a time."""
+        return (conform(piece, self.schema) for batch in self.coded() for piece in cut(batch, _BATCH_BYTES))
 
 
 def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
@@ -56,16 +62,19 @@ def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
     schema = _schema_as_saved(footer)
     kind, about = _checked_description(footer, schema, name)
 
+    leaves = map(footer.schema.column, range(footer.num_columns))
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and leaf.max_repetition_level]
+
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         try:
             with open_file(filesystem, path) as file:
-                reader = pq.ParquetFile(file, metadata=footer, pre_buffer=False, buffer_size=MIB)
+                reader = pq.ParquetFile(file, metadata=footer, read_dictionary=texts, pre_buffer=False, buffer_size=MIB)
                 for index in range(footer.num_row_groups):
                     group = footer.row_group(index)
                     items = max(group.column(column).num_values for column in range(group.num_columns))
                     rows = max(1, min(group.num_rows, _BATCH_ITEMS * group.num_rows // max(1, items)))
                     for batch in reader.iter_batches(rows, [index], columns, use_threads=False):
-                        yield conform(batch, pa.schema(map(schema.field, batch.schema.names)))
+                        yield _as_saved(batch, schema)
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"cannot read the saved result {name} ({redact(str(error))}); save it again") from error
 
@@ -80,6 +89,14 @@ def _schema_as_saved(footer: pq.FileMetaData) -> pa.Schema:
             if "timestamp[s" in str(field.type) and field.name in schema.names:
                 schema = schema.set(schema.get_field_index(field.name), field)
     return schema
+
+
+def _as_saved(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The batch in the types that its columns had, but for those that are dictionary-encoded."""
+    pairs = zip(batch.schema, batch.columns, strict=True)
+    return conform(
+        batch, pa.schema(schema.field(each.name) if dictionary_of(column) is None else each for each, column in pairs)
+    )
 
 
 def _may_be_saved(file: pa.NativeFile) -> bool:

@@ -1,17 +1,20 @@
 """Where output goes: the checks made before any work, and files that appear whole or not at all."""
 
 import contextlib
-import errno
+import io
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow.fs
 
 from ..errors import ArmineError, ResourceError, UsageError
 from ..options import FORMATS
+from ..runtime.disk import Room, is_full, locked
 from ..storage.urls import locate, redact
 
 _EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "ndjson": "jsonl", "htm": "html", "dat": "fimi"}
@@ -43,6 +46,17 @@ def choose_format(kind: str, path: str | None, format: str | None) -> str:
     return format
 
 
+@contextlib.contextmanager
+def space_for(name: str) -> Iterator[None]:
+    """A context in which a full disk is blamed on the output of this name."""
+    try:
+        yield
+    except OSError as error:
+        if is_full(error):
+            raise ResourceError(f"no space is left to write {name}; free some, or write elsewhere") from error
+        raise
+
+
 class Target:
     """A file that may be written: it is none of the `protected` inputs and, if local, its folder takes it."""
 
@@ -61,13 +75,14 @@ class Target:
                 raise ArmineError(f"cannot write {self._name}: there is no folder {folder}; create it first")
             if not os.access(folder, os.W_OK | os.X_OK) or (os.path.exists(real) and not os.access(real, os.W_OK)):
                 raise ArmineError(f"cannot write {self._name}: permission denied; choose another place")
+            _remove_abandoned(folder)
 
     @contextlib.contextmanager
     def open(self, format: str | None = None) -> Iterator[BinaryIO]:
         """The output, open for writing. Text is compressed if the name says so; Parquet always is, inside."""
         codec = None if format == "parquet" else _CODECS.get(os.path.splitext(self._path)[1])
         opened: contextlib.AbstractContextManager[BinaryIO]
-        try:
+        with space_for(self._name):
             if not self._local:
                 opened = self._open_remote()
             else:
@@ -77,10 +92,6 @@ class Target:
                 pyarrow.CompressedOutputStream(file, codec) if codec else contextlib.nullcontext(file) as out,
             ):
                 yield out
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise ResourceError(f"no space is left to write {self._name}; free some, or write elsewhere") from error
-            raise
 
     def _is(self, other: str) -> bool:
         if not self._local:
@@ -95,11 +106,12 @@ class Target:
         real = os.path.realpath(self._path)
         partial = os.path.join(os.path.dirname(real), _partial_name())
         try:
-            with open(partial, "xb") as file:
+            with _Sparing(io.FileIO(partial, "xb")) as file, locked(partial, wait=True):
                 with contextlib.suppress(OSError):
                     shutil.copymode(real, partial)
                 yield file
-            os.replace(partial, real)
+                file.close()
+                os.replace(partial, real)
         finally:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
@@ -121,6 +133,29 @@ class Target:
             with contextlib.suppress(OSError):
                 self._filesystem.delete_file(partial)
             raise
+
+
+class _Sparing(io.BufferedWriter):
+    """A new file that leaves some of its disk to others."""
+
+    def __init__(self, raw: io.FileIO) -> None:
+        super().__init__(raw)
+        self._room, self._written = Room.at(os.path.dirname(raw.name)), 0
+
+    def write(self, data: Any) -> int:
+        size = memoryview(data).nbytes
+        self._room.claim(size, self._written)
+        self._written += size
+        return super().write(data)
+
+
+def _remove_abandoned(folder: str) -> None:
+    """Removes the partial files that killed runs left in a folder. A live run has a lock on its own."""
+    for path in Path(folder).glob(f".armine-{'[0-9a-f]' * 16}.part"):
+        with contextlib.suppress(OSError), locked(path) as abandoned:
+            # A new file is unlocked for a moment, but is empty then.
+            if abandoned and (path.stat().st_size or time.time() - path.stat().st_mtime > 1):
+                path.unlink()
 
 
 def _partial_name() -> str:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -15,14 +15,11 @@ class Activity:
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
         self.stopped = False
-        self.on_read: Callable[[int], object] | None = None
         self._lock = threading.Lock()
 
     def add(self, name: str, amount: int) -> None:
         with self._lock:
             self.totals[name] += amount
-            if self.on_read and name.endswith("bytes_read"):
-                self.on_read(amount)
 
     @contextmanager
     def current(self) -> Iterator["Activity"]:

@@ -3,16 +3,20 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 from fractions import Fraction
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from ..base.compiling import cache_is_full
 from ..errors import ResourceError, UsageError
 from .machine import usable_cores, usable_memory
 
 MIB = 1 << 20
 
-# Python, NumPy, Arrow and Numba with its kernels, including what compiling them leaves behind on a first run.
-_LIBRARIES = 272 * MIB
+# Python, NumPy, Arrow and Numba, with the kernels loaded.
+_LIBRARIES = 200 * MIB
+# What compiling takes besides, much of which it leaves behind.
+_COMPILER = 72 * MIB
 # DuckDB's code and the buffers that it needs to filter one chunk.
 _SQL = 48 * MIB
 # A thread's Parquet pages, its chunk in each of its forms, and what the allocator keeps of them.
@@ -26,6 +30,7 @@ _BYTES_PER_EDGE = 12  # a pair in the graph of L2 takes 4 bytes in each of a few
 _SHARED_PART = 4
 
 REUSED_BLOCK = 6 * MIB  # the allocator keeps up to twice this for each thread, which `_READING` allows for
+USUAL_PIECE = 16 * MIB  # what `_READING` allows for pages, a batch or a decompressor's window
 LONGEST_BASKET = 1_000_000
 LONGEST_LINE = 8 * MIB
 
@@ -62,6 +67,39 @@ class Share(Enum):
 POOLED = ("rules", "recommending")
 
 
+class Process(NamedTuple):
+    """What decides how much of the cap a process needs for itself."""
+
+    compiled: bool  # whether every kernel is in the cache
+    system_allocator: bool  # for Arrow
+
+    @classmethod
+    def here(cls) -> "Process":
+        return cls(cache_is_full(), pa.default_memory_pool().backend_name == "system")
+
+    @property
+    def libraries(self) -> int:
+        return _LIBRARIES + (0 if self.compiled else _COMPILER)
+
+    @property
+    def reading(self) -> int:
+        return _READING + (0 if self.system_allocator else _ARROW_POOL)
+
+
+class Piece(NamedTuple):
+    """Memory that a library takes in one go to read some splits, beyond what `_READING` allows for."""
+
+    size: int
+    splits: int
+    what: str  # for the message, if there is no room
+    remedy: str
+
+
+def _least_cap(fixed: int, reading: int) -> int:
+    """The bytes for one thread, in whole mebibytes."""
+    return -(-(fixed + (reading + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)) // MIB) * MIB
+
+
 @dataclass(frozen=True)
 class Budget:
     """Bytes, but for `chunk`. `breakdown` lists the whole cap."""
@@ -76,19 +114,37 @@ class Budget:
     reading: int = _READING  # for each thread: its chunk in every form, and buffers of a chunk's size
 
     @classmethod
-    def plan(cls, memory: int | None, threads: int | None, sql: bool) -> "Budget":
+    def plan(cls, memory: int | None, threads: int | None, sql: bool, process: Process) -> "Budget":
         """The budget under a cap, with as many of the wanted threads as it allows. Raises if it is too small."""
-        fixed = _LIBRARIES + (_SQL if sql else 0)
-        reading = _READING + (0 if pa.default_memory_pool().backend_name == "system" else _ARROW_POOL)
-        per_thread = (reading + _LEAST_TABLE) * _SHARED_PART // (_SHARED_PART - 1)
-        cap = memory or min(2048 * MIB, usable_memory() // 2)
-        if cap < fixed + per_thread:
-            least = -(-(fixed + per_thread) // MIB)
-            raise UsageError(f"a memory cap of {cap // MIB}M is too small; the least that works is --memory {least}M")
-        threads = min(threads or usable_cores(), (cap - fixed) // per_thread)
+        cap, fixed = memory or min(2048 * MIB, usable_memory() // 2), process.libraries + (_SQL if sql else 0)
+        if cap < (least := _least_cap(fixed, process.reading)):
+            remedy = f"the least that works is --memory {least // MIB}M"
+            if not process.compiled:
+                remedy += f", or {(least - _COMPILER) // MIB}M after `armine-stream compile`"
+            raise UsageError(f"a memory cap of {cap // MIB}M is too small; {remedy}")
+        return cls._divided(cap, threads or usable_cores(), fixed, process.reading)
+
+    @classmethod
+    def _divided(cls, cap: int, threads: int, fixed: int, reading: int) -> "Budget":
+        """The budget under a cap that has room for one thread at least."""
+        threads = max(1, min(threads, (cap - fixed) // (_least_cap(0, reading))))
         shared = (cap - fixed) // _SHARED_PART
         table = min((cap - fixed - shared) // threads - reading, _LARGEST_TABLE)
         return cls(threads, table, shared, libraries=fixed, reading=reading)
+
+    def with_room_for(self, piece: Piece) -> "Budget":
+        """The budget in which each thread may hold such a piece, as long as there are splits for them all.
+
+        Raises if one thread cannot.
+        """
+        cap = sum(self.breakdown().values()) // MIB * MIB + MIB
+        if cap < (least := _least_cap(self.libraries + piece.size, self.reading)):
+            raise ResourceError(f"{piece.what}; raise --memory to {least // MIB}M, or {piece.remedy}")
+        budgets = (
+            self._divided(cap - MIB, threads, self.libraries + min(threads, piece.splits) * piece.size, self.reading)
+            for threads in range(self.threads, 0, -1)
+        )
+        return next(budget for budget in budgets if budget.table >= _LEAST_TABLE - MIB)
 
     def breakdown(self) -> dict[str, int]:
         """Everything that may be in memory at once, by name."""
@@ -107,9 +163,10 @@ class Budget:
         held = replace(self, footers=footers, items=items)
         return replace(held, table=self.table + (self._overflow - held._overflow) // self.threads)
 
-    def for_workers(self, threads: int) -> "Budget":
-        """The budget for cluster workers that each run this many tasks at once, under the same cap."""
-        table = min(self.table, (self.table + self.reading) * self.threads // threads - self.reading)
+    def for_workers(self, threads: int, process: Process) -> "Budget":
+        """The budget that also suits such workers, which each run this many tasks at once under the same cap."""
+        theirs = self.threads * (self.table + self.reading) - max(0, process.libraries - self.libraries)
+        table = min(self.table, theirs // threads - process.reading)
         if table < min(self.table, _LEAST_TABLE):
             raise UsageError(f"the memory cap is too small for workers of {threads} threads; raise --memory")
         return replace(self, table=table, shared=self.shared // threads)  # each task loads its own copy
@@ -135,9 +192,19 @@ class Budget:
         return (self.table + _READING) // 24
 
     @property
-    def largest_batch(self) -> int:
-        """Bytes in an Arrow record batch, which can only be read whole."""
-        return max(self.table, _LEAST_TABLE)
+    def longest_line(self) -> int:
+        """Bytes in a line of text. As cells and as a table of distinct items, it takes many times as much."""
+        return min(LONGEST_LINE, (self.table + self.reading + self.shared // self.threads) // 16)
+
+    @property
+    def largest_piece(self) -> int:
+        """Bytes in a page or a batch that no room was made for, since nothing at the file's start showed it."""
+        return max(self.table // 2, _LEAST_TABLE)
+
+    @property
+    def largest_alone(self) -> int:
+        """Bytes in a page or a batch that is looked at before any table exists."""
+        return max(self.threads * (self.table + self.reading) + self.shared, _LEAST_TABLE) // 2
 
     @property
     def largest_footer(self) -> int:

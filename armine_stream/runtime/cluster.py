@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from ..errors import ResourceError, UsageError
 from ..version import VERSION
 from .activity import Activity, record
+from .budget import Process
 from .tables import Folder
 from .workers import Feed, Split
 
@@ -31,6 +32,7 @@ class Cluster:
 
     def __init__(self, client: Any, marker: Path) -> None:
         self._client, self._marker = client, marker
+        self.process = Process(*map(all, zip(*client.run(Process.here).values(), strict=True)))  # the neediest
         threads = client.nthreads().values()
         self.count = sum(threads)
         self.threads_per_worker = max(threads)

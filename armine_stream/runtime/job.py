@@ -1,11 +1,10 @@
 """One call's resources, from start to clean-up: budget, folder, workers and progress."""
 
-import errno
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,8 +15,10 @@ from ..base.jit import announce_compiling
 from ..errors import ResourceError
 from ..options import Resources
 from .activity import NOTED, SKIPPED, Activity
-from .budget import REUSED_BLOCK, Budget
+from .budget import REUSED_BLOCK, Budget, Piece, Process
+from .disk import is_full, why_full
 from .machine import peak_resident_bytes
+from .progress import bar
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
 from .workers import Feed, Split, Threads, Workers
@@ -42,7 +43,7 @@ class Job:
     @property
     def scratch(self) -> Folder:
         """The folder for tables that end with this run."""
-        return Folder(self.folder.path)
+        return self.folder.unchecked
 
     def read(
         self,
@@ -66,36 +67,61 @@ class Job:
                 outcomes = [outcome for _, outcome in workers.run(task, tasks)]
         return Outcome.sum([*outcomes, Outcome(totals=skipped)])
 
-    def each(self, step: str, task: Callable[..., Outcome], arguments: dict[Any, tuple[Any, ...]]) -> Outcome:
+    def run(
+        self, title: str, task: Callable[..., Outcome], arguments: Sequence[tuple[Any, ...]]
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Each task's position and outcome, as they finish on the workers."""
+        with self.phase(title, "tasks", total=len(arguments), unit="parts") if arguments else nullcontext():
+            for finished in self.workers.run(task, arguments):
+                self.activity.add("tasks", 1)
+                yield finished
+
+    def each(
+        self, step: str, title: str, task: Callable[..., Outcome], arguments: dict[Any, tuple[Any, ...]]
+    ) -> Outcome:
         """The summed outcomes of a task for each key. Each is a step of its own, which a later run may skip."""
         outcomes = {key: self.workdir.recall(f"{step} {key}") for key in arguments}
         missing = [key for key, outcome in outcomes.items() if outcome is None]
-        for position, outcome in self.workers.run(task, [arguments[key] for key in missing]):
+        for position, outcome in self.run(title, task, [arguments[key] for key in missing]):
             self.workdir.remember(f"{step} {missing[position]}", outcome)
             outcomes[missing[position]] = outcome
         release_memory()
         return Outcome.sum([outcome for outcome in outcomes.values() if outcome])
 
+    def phase(
+        self, title: str, *totals: str, total: int | None = None, unit: str = "B"
+    ) -> AbstractContextManager[None]:
+        """A context that shows, if progress is wanted, how these of the activity's totals grow: or else the spill."""
+        if not self.progress:
+            return nullcontext()
+
+        def reached() -> int:
+            return sum(self.activity.totals[name] for name in totals or ["spill_bytes_read"])
+
+        before = reached()
+        return bar(title, lambda: reached() - before, total, unit)
+
     @contextmanager
     def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
         """A context that shows a bar. The dictionary that it gives ends with what was skipped and noted in it."""
         before, skipped = Counter(self.activity.totals), dict[str, int]()
-        with ExitStack() as stack:
-            if self.progress:
-                from tqdm import tqdm
-
-                bar = tqdm(desc=title, total=size or None, unit="B", unit_scale=True, unit_divisor=1024, leave=False)
-                self.activity.on_read = stack.enter_context(bar).update
-                stack.callback(setattr, self.activity, "on_read", None)
+        with self.phase(title, "source_bytes_read", "spill_bytes_read", total=size):
             yield skipped
         meanwhile = self.activity.totals - before
         skipped.update({name: rows for name, rows in meanwhile.items() if name.startswith((SKIPPED, NOTED))})
         release_memory()
 
+    def make_room(self, piece: Piece) -> None:
+        """Lowers the budget, and if need be the threads, for input that can only be read in large pieces."""
+        self.budget = self.budget.with_room_for(piece)
+        self.threads.narrow(self.budget.threads)
+
     def stats(self) -> dict[str, Any]:
         """The figures about the job so far, for `Result.stats`."""
         totals = self.activity.totals
-        spilled = {name.removeprefix("spill:"): size for name, size in totals.items() if name.startswith("spill:")}
+        spilled = {
+            name.removeprefix("spill:"): size for name, size in totals.items() if name.startswith("spill:") and size
+        }
         return {
             "scans": self.scans,
             "source_bytes_read": totals["source_bytes_read"],
@@ -117,7 +143,7 @@ def release_memory() -> None:
 @contextmanager
 def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
     """A job with these resources, which are cleaned up when the context ends."""
-    budget = Budget.plan(resources.memory, resources.threads, sql)
+    budget = Budget.plan(resources.memory, resources.threads, sql, Process.here())
     # glibc reuses freed blocks up to the size of the largest so far. Without this one, which is never touched, each
     # chunk's arrays would be fresh pages from the system, and faulting them in takes up to a fifth of a run.
     np.empty(REUSED_BLOCK, np.uint8)
@@ -130,17 +156,14 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
             from .cluster import connect
 
             job.workers = cluster = stack.enter_context(connect(resources.scheduler, workdir.folder))
-            job.budget = budget.for_workers(cluster.threads_per_worker)
+            job.budget = budget.for_workers(cluster.threads_per_worker, cluster.process)
         if resources.progress:
             stack.enter_context(announce_compiling())
         try:
             yield job
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise ResourceError(
-                    f"no space is left on the disk that holds {workdir.folder.path}; free some, or point --workdir at"
-                    " a larger disk"
-                ) from error
+            if is_full(error):
+                raise ResourceError(why_full(workdir.folder.path, job.stats()["spill_bytes_by_table"])) from error
             raise
         finally:
             activity.stopped = True

@@ -113,7 +113,7 @@ def ranges(job: Job, table: Range, order: Order, top: int | None = None) -> list
 
 def _fitting(job: Job, table: Range, order: Order, wanted: int) -> Iterator[Range]:
     """Ascending ranges that fit in memory, until they hold `wanted` rows."""
-    limit = 2 * job.budget.partition
+    limit = 3 * job.budget.partition // 2
     if table.memory <= limit or table.rows == 1:
         yield table
         return

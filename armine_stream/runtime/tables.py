@@ -2,11 +2,10 @@
 
 import os
 import re
-import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..base.arrays import concat, rebatch
 from ..base.lists import group, take
 from ..errors import ResourceError
 from .activity import checkpoint, record
+from .disk import Room
 
 FILE_NAME = re.compile(r"[\w-]+\.p\d+\.[0-9a-f]{16}\.arrows(\.part)?")
 MOST_PARTITIONS = 256
@@ -60,6 +60,16 @@ class Folder:
 
     path: str
     checked: bool = False  # whether files get checksums; only those that a later run may read need one
+    spared: int = 0  # the bytes that are to stay free on its disk
+
+    @property
+    def unchecked(self) -> "Folder":
+        """The same folder, for tables that end with this run."""
+        return replace(self, checked=False)
+
+    @property
+    def room(self) -> Room:
+        return Room(self.path, self.spared)
 
     def writer(self, table: str) -> "Writer":
         return Writer(self, table)
@@ -105,7 +115,7 @@ class Folder:
         return (size, checksum) == (part.size, part.checksum)
 
     def free_bytes(self) -> int:
-        return shutil.disk_usage(self.path).free
+        return self.room.left
 
     def fitting(
         self, parts: Parts, limit: int, partition: Callable[[pa.RecordBatch, int, int], np.ndarray], salt: int = 1
@@ -117,7 +127,7 @@ class Folder:
         if size_of(parts) <= limit:
             yield parts
             return
-        writer = Folder(self.path).writer("overflow")
+        writer = self.unchecked.writer("overflow")
         pieces = partitions_for(size_of(parts) * 5 // 4, limit, 4)
         for batch in rebatch(self.read(parts), limit // 2):
             writer.scatter(batch, partition(batch, pieces, salt))
@@ -153,10 +163,10 @@ class Writer:
         name, _, rows, size, checksum = self._parts[partition]
         with open(self._folder.locate(name + ".part"), "ab", opener=open_private) as file:
             for buffer in buffers:
+                self._folder.room.claim(buffer.size, record("spill:" + self._table, buffer.size) - buffer.size)
                 file.write(buffer)
                 size += buffer.size
                 checksum = zlib.crc32(buffer, checksum) if self._folder.checked else 0
-                record("spill:" + self._table, buffer.size)
         self._parts[partition] = Part(name, partition, rows + batch.num_rows, size, checksum)
 
     def scatter(self, batch: pa.RecordBatch, partitions: np.ndarray) -> None:

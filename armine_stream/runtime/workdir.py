@@ -14,6 +14,7 @@ from typing import Any
 
 from ..errors import ResourceError
 from ..version import VERSION
+from .disk import Room, locked
 from .tables import FILE_NAME, Folder, Part, open_private
 
 _SUBFOLDER = "armine-tables"
@@ -158,7 +159,7 @@ def kept_workdir(path: str) -> Iterator[Workdir]:
             stack.enter_context(filelock.FileLock(folder / "lock", timeout=0, mode=0o600))
         except filelock.Timeout:
             raise ResourceError(f"another run is using {path}; wait for it, or give another --workdir") from None
-        workdir = _KeptWorkdir(Folder(str(folder), checked=True))
+        workdir = _KeptWorkdir(Folder(str(folder), True, Room.at(str(folder)).spared))
         stack.callback(workdir.sweep)
         yield workdir
 
@@ -168,36 +169,21 @@ def temporary_workdir() -> Iterator[Workdir]:
     """The folder is locked while it is in use, so that a later run can tell and remove what a killed one left."""
     root = temporary_root()
     for left in Path(root).glob(_TEMPORARY + "*"):
-        with contextlib.suppress(OSError), _locked(left) as locked:
+        with contextlib.suppress(OSError), locked(left) as abandoned:
             # A new folder is unlocked for a moment, but is empty then.
             names = os.listdir(left)
-            if locked and names and all(map(FILE_NAME.match, names)):
+            if abandoned and names and all(map(FILE_NAME.match, names)):
                 shutil.rmtree(left)
     path = tempfile.mkdtemp(prefix=_TEMPORARY, dir=root)
     try:
-        with _locked(path, wait=True):
-            yield Workdir(Folder(path))
+        with locked(path, wait=True):
+            yield Workdir(Folder(path, False, Room.at(path).spared))
     finally:
         # Moved first, so that a thread that has not yet seen an interrupt cannot add a file behind our back.
         with contextlib.suppress(OSError):
             os.rename(path, path + "-done")
             path += "-done"
         shutil.rmtree(path, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def _locked(folder: str | Path, wait: bool = False) -> Iterator[bool]:
-    """Whether this process holds a lock on the folder itself. Not every system or disk has such locks."""
-    with contextlib.ExitStack() as stack:
-        locked = False
-        with contextlib.suppress(ImportError, OSError):
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            locked = True
-        yield locked
 
 
 def temporary_root() -> str:

@@ -97,6 +97,11 @@ class Threads:
         while pending:
             yield pending.popleft().result()
 
+    def narrow(self, count: int) -> None:
+        """Goes on with only so many threads. None may be at work."""
+        self.close()
+        self.count, self._pool = count, ThreadPoolExecutor(count, "armine")
+
     def close(self, wait: bool = True) -> None:
         self._pool.shutdown(wait, cancel_futures=True)
 

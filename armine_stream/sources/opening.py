@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ..base.arrays import strings
 from ..errors import InputError, UsageError
 from ..options import Reading, flag
-from ..runtime.activity import NOTED, SKIPPED, Activity
+from ..runtime.activity import NOTED, SKIPPED, Activity, record
 from ..runtime.job import Job
 from ..runtime.workdir import Outcome
 from ..runtime.workers import Split
@@ -63,10 +63,13 @@ def open_source(
     remote = job.workers is not job.threads
     request = Request(reading, job.budget, job.workers.count, remote)
     opener = _Opener(request, keyed)
-    files = find_files(paths_in(inputs), filesystem)
-    stored = [file for file in files if not file.pipe]
-    fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
-    opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
+    with job.phase("opening", "files", unit="files"):
+        files = find_files(paths_in(inputs), filesystem)
+        stored = [file for file in files if not file.pipe]
+        fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
+        opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
+    if request.pieces:
+        job.make_room(max(request.pieces)._replace(splits=sum(piece.splits for piece in request.pieces)))
     job.budget = job.budget.holding(footers=request.footers)
     content = fingerprints if files and len(stored) == len(files) else os.urandom(16)
     expressions = opener.planner and opener.planner.identity
@@ -82,7 +85,7 @@ def open_source(
     if isinstance(lead.layout, Long):
         return _regrouped(job, source, opened, shaper, keyed)
     if scans > 1 and (any(each.once for each in opened) or (remote and not files)):
-        spool = job.workdir.step("spool", partial(job.read, "Reading", splits, source.convert, write_spool, job.folder))
+        spool = job.workdir.step("spool", partial(job.read, "reading", splits, source.convert, write_spool, job.folder))
         verify()
         return _spooled(source, job, spool)
     return source
@@ -116,6 +119,7 @@ class _Opener:
         """The files that are not empty, in order. The largest leads, since it shows the layout best."""
         opened: dict[int, Input] = {}
         for place in sorted(range(len(files)), key=lambda place: -files[place].size):
+            record("files", 1)
             if container := open_file(files[place], self._request):
                 opened[place] = self._open(container)
         if not opened:

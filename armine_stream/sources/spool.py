@@ -30,15 +30,15 @@ class SpoolSplit:
             yield partial(batch.slice, 0)
 
 
-def write_spool(chunks: Iterable[Chunk], folder: Folder) -> Outcome:
-    """The table `spool`, which holds these chunks, and their number of baskets."""
-    writer, baskets = folder.writer("spool"), 0
+def write_spool(chunks: Iterable[Chunk], folder: Folder, table: str = "spool") -> Outcome:
+    """The table that holds these chunks, and their number of baskets."""
+    writer, baskets = folder.writer(table), 0
     for number, (lists, values, keys, _) in enumerate(chunks):
         codes = lists.codes.astype(_code_type(values), copy=False).view(np.uint8)
         extra = {} if keys is None else {"keys": keys}
         writer.append(pack(offsets=lists.offsets, codes=codes, values=values, **extra), number // _CHUNKS_PER_FILE)
         baskets += lists.rows
-    return Outcome({"spool": writer.close()}, {"baskets": baskets})
+    return Outcome({table: writer.close()}, {"baskets": baskets})
 
 
 def unpack(batch: pa.RecordBatch) -> Chunk:

@@ -27,17 +27,28 @@ _CODEC_SUFFIX = re.compile(r"\.(gz|gzip|zst|zstd|bz2|lz4)$")
 _FETCH_BYTES = 4 << 20  # a decompressor asks for 64K at a time, and on an object store each read is a request
 
 
-class _Reader(io.RawIOBase):
-    """Makes a stream of a function that reads."""
+class Reader(io.RawIOBase):
+    """Makes a file of a function that reads, and perhaps one that seeks."""
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[int], Any], seek: Callable[[int, int], int] | None = None) -> None:
+        self._read, self._seek = read, seek
 
     def readable(self) -> bool:
         return True
 
-    def read(self, size: int = -1) -> bytes:
+    def seekable(self) -> bool:
+        return self._seek is not None
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._seek(offset, whence) if self._seek else super().seek(offset, whence)
+
+    def read(self, size: int = -1) -> Any:
         return self._read(size)
+
+    def readinto(self, target: Any) -> int:
+        data = self._read(len(target))
+        target[: len(data)] = data
+        return len(data)
 
 
 class Pipe:
@@ -73,6 +84,7 @@ class File:
     partitions: dict[str, str] = field(default_factory=dict)  # from folders named column=value
     pipe: Pipe | None = None
     codec: str | None = None
+    window: int = 0  # the bytes that its decompressor keeps, where the file chooses that
 
     @property
     def suffix(self) -> str:
@@ -91,6 +103,7 @@ class File:
         if not self.codec:
             self.codec = next((codec for magic, codec in _CODECS.items() if re.match(magic, head)), None)
             if self.codec:
+                self.window = _zstd_window(head) if self.codec == "zstd" else 0
                 return self.sniff(size)
         return head
 
@@ -116,8 +129,20 @@ class File:
                 record("source_bytes_read", 0 if peek else len(data))
                 return data
 
-            stream = _Reader(counted)
+            stream = Reader(counted)
             yield stack.enter_context(pa.CompressedInputStream(stream, self.codec)) if self.codec else stream
+
+
+def _zstd_window(head: bytes) -> int:
+    """The memory that the first frame of a zstd file needs (RFC 8878): its window, or its content if that is less."""
+    frame = re.search(rb"(?s)\x28\xb5\x2f\xfd(.)(.{13})", head)
+    if not frame:
+        return 0
+    flags, rest = frame[1][0], frame[2]
+    has_window = not flags & 32
+    start, length = has_window + (0, 1, 2, 4)[flags & 3], (not has_window, 2, 4, 8)[flags >> 6]
+    content = [int.from_bytes(rest[start : start + length], "little")] * bool(length)
+    return min(content + [(8 + (rest[0] & 7)) << (7 + (rest[0] >> 3))] * has_window)
 
 
 class Watch:

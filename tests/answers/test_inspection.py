@@ -6,8 +6,11 @@ import shlex
 from collections import Counter
 
 import pyarrow as pa
+import pytest
 
 import armine_stream as arm
+from armine_stream.runtime.budget import Budget
+from tests.support import random_baskets, within
 
 
 def test_the_figures_are_exact():
@@ -35,8 +38,20 @@ def test_what_spoils_a_run_is_pointed_out():
     found = arm.inspect(pa.table({"items": baskets}))
     for remedy in ("--max-basket 30", "--exclude 'bag fee'", "--exclude NONE"):
         assert sum(warning.endswith(remedy) for warning in found.warnings) == 1
+    assert all(remedy in found.command for remedy in ("--max-basket 30", "--exclude 'bag fee'", "--exclude NONE"))
     assert "\x1b" not in str(found)
     assert str(found).endswith(found.command)
+
+
+@pytest.mark.parametrize("chunk", [1 << 14, 1 << 18], ids=["sampled", "whole"])
+def test_the_estimates_are_near_the_truth_or_below_it(chunk):
+    baskets = pa.table({"items": random_baskets(0, 20_000, 30, 0.22)})
+    with within(Budget(2, 1 << 24, 1 << 24, chunk)):
+        found = arm.inspect(baskets)
+    for step in found.thresholds[:-1]:
+        truth = len(arm.mine(baskets, minsup=step["minsup"]))
+        assert step["estimated_itemsets"] <= 2.5 * truth and (step["more"] or truth <= 2.5 * step["estimated_itemsets"])
+    assert "estimated itemsets" in str(found) and "about 30" in str(found)
 
 
 def test_dense_data_gets_a_high_threshold():

@@ -17,7 +17,9 @@ def overlapping_baskets(seed, catalogue):
     """A few long baskets that share most items, and enough short ones to make the codes as wide as is wanted."""
     rng = random.Random(seed)
     shared = rng.sample(range(catalogue), 14)
-    return [[item for item in shared if rng.random() < 0.85] for _ in range(7)] + [[item] for item in range(catalogue)]
+    return [[item for item in shared if rng.random() < 0.85] for _ in range(7)] + [
+        [item, item ^ 1] for item in range(catalogue)
+    ]
 
 
 def every_itemset(baskets, minlen=1, maxlen=99, contains=()):

@@ -153,7 +153,7 @@ def test_a_large_result_keeps_its_order_for_independent_readers(tmp_path):
     for source in (result, tmp_path / "out.parquet"):
         saved = open_saved(source)
         assert (saved.kind, saved.about, saved.rows) == ("itemsets", ABOUT, 150_000)
-        batches = list(saved.batches(["count", "items"]))
+        batches = list(saved.coded(["count", "items"]))
         assert pa.Table.from_batches(batches).equals(whole.select(["count", "items"]))
         assert max(len(batch["items"].flatten()) for batch in batches) <= 1 << 18
 

@@ -10,7 +10,7 @@ from ...base.lists import Lists, group
 from ...errors import ResourceError
 from ...runtime.activity import checkpoint
 from ...runtime.budget import Budget, Share
-from ...runtime.tables import Folder, Parts, by_partition, rows_of, size_of
+from ...runtime.tables import Parts, by_partition, rows_of, size_of
 from ...runtime.workdir import Outcome
 from ..assignment import Assignment
 from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows
@@ -43,7 +43,7 @@ class _Finisher:
 
     def __init__(self, destination: Destination, budget: Budget, assignment: Assignment, partition: int) -> None:
         self.store = destination.writer(partition)
-        self._folder, self._items, self._goal = Folder(destination.folder.path), destination.items, destination.goal
+        self._folder, self._items, self._goal = destination.folder.unchecked, destination.items, destination.goal
         self._budget, self._assignment, self._kind = budget, assignment, destination.goal.shape.kind
         self._words = min(map(budget.of, (Share.FILED_ROWS, Share.MERGER, Share.ARENA))) // 8  # for each of these
         # The required items have the first ranks, and are in every basket.

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ...base.arrays import batch_of, to_numpy
 from ...base.bits import signed
 from ...base.jit import kernel
 from ...base.lists import Lists
 from ...base.views import list_at, nth, stretch
+from ...base.vocabulary import Vocabulary
 from ...runtime.activity import checkpoint
 from ...runtime.budget import Budget, Share
 from ...runtime.tables import Folder, Part, Parts, rows_of
@@ -89,14 +91,14 @@ class TreeCounter:
     """Counts any trees on ranked baskets. Counts are right for the nodes of more than `least` items."""
 
     def __init__(self, folder: Folder, budget: Budget, trees: Parts, items: int, least: int) -> None:
-        edges, is_class = np.zeros(0, np.uint64), np.zeros(items, bool)
+        edges, is_class = Vocabulary(), np.zeros(items, bool)
         for tree in map(Tree.from_batch, folder.read(trees)):
             roots = tree.lengths == 1
             is_class[tree.items[roots]] = True
             classes = tree.items[roots][np.cumsum(roots) - 1].astype(np.uint64)
-            edges = np.union1d(edges, (classes << 32 | tree.items)[~roots])
-            budget.check_edges(len(edges))
-        columns = adjacency(edges, items)
+            edges.encode((classes << 32 | tree.items)[~roots])
+            budget.check_edges(edges.size)
+        columns = adjacency(to_numpy(edges.values(pa.uint64())), items)
         self._counts = TreeCounts(folder, budget, trees, columns)
         classes = np.flatnonzero(is_class).astype(np.uint32)
         self._buffer = RowBuffer(classes, columns, least, self._counts.buffer_words, self._counts.add)

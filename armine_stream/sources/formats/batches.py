@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import concat, empty_batch, runs, to_numpy, true_at
+from ...base.arrays import concat, empty_batch, offsets_from, rebatch, runs, to_numpy, true_at
 from ...runtime.workers import Split
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
@@ -22,6 +22,7 @@ from .container import Container, Request
 SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 1 << 20
 BYTES_PER_ITEM = 16  # longer values count as several items when batches are sized
+_OF_BYTES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
 
@@ -79,7 +80,7 @@ def header_of(
 def first_rows(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
     """The sample at the start of some batches."""
     first = _enough(iter(batches)) or [empty_batch(schema)]
-    return concat([_without_views(batch.slice(0, SAMPLE_ROWS)) for batch in first]).slice(0, SAMPLE_ROWS)
+    return concat([_in_ordinary_types(batch.slice(0, SAMPLE_ROWS)) for batch in first]).slice(0, SAMPLE_ROWS)
 
 
 def peeked(batches: Iterable[pa.RecordBatch]) -> tuple[list[pa.RecordBatch], Batches]:
@@ -100,26 +101,65 @@ def _enough(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
 
 
 def weight_of(batch: pa.RecordBatch) -> int:
-    """About how many items a batch amounts to, if it is no slice of a larger one."""
+    """About how many items a batch amounts to without its dictionaries, if it is no slice of a larger one."""
     values = sum(len(batch.column(place).values) - batch.num_rows for place in _list_places(batch))
-    return max(values + batch.num_rows * batch.num_columns, batch.get_total_buffer_size() // BYTES_PER_ITEM)
+    coded = (place for place, kind in enumerate(batch.schema.types) if is_list(kind) or pa.types.is_dictionary(kind))
+    size = batch.get_total_buffer_size() - sum(
+        _dictionary(batch.column(place)).get_total_buffer_size() for place in coded
+    )
+    return max(values + batch.num_rows * batch.num_columns, size // BYTES_PER_ITEM)
+
+
+def longest_entry(column: pa.Array) -> int:
+    """The bytes of the longest text in the dictionary of a column or of its lists; 0 if it has none."""
+    entries = _dictionary(column)
+    return int(_byte_lengths(entries).max(initial=0)) if entries.type in _OF_BYTES else 0
+
+
+def _dictionary(column: pa.Array) -> pa.Array:
+    """The dictionary of a column or of its lists, or an empty array."""
+    items = column.values if is_list(column.type) else column
+    return items.dictionary if pa.types.is_dictionary(items.type) else pa.nulls(0)
+
+
+def joined_if_small(batches: Iterable[pa.RecordBatch], chunk: int) -> Iterator[pa.RecordBatch]:
+    """The same rows. Batches that are small even without their dictionaries are decoded, and joined to a chunk."""
+
+    def is_small(batch: pa.RecordBatch) -> bool:
+        values = (len(column.values if is_list(column.type) else column) for column in batch.columns)
+        sizes = (
+            number * max(BYTES_PER_ITEM, longest_entry(column))
+            for number, column in zip(values, batch.columns, strict=True)
+        )
+        return sum(sizes) < chunk * BYTES_PER_ITEM // 8
+
+    for small, alike in itertools.groupby(batches, is_small):
+        ordinary = (_in_ordinary_types(batch, decode=small) for batch in alike)
+        yield from rebatch(ordinary, 8 * chunk * small)
+
+
+def _coded_bytes(batch: pa.RecordBatch) -> int:
+    """What a row's single values may take once they are out of their dictionaries. Those in lists stay in them."""
+    places = (place for place, kind in enumerate(batch.schema.types) if pa.types.is_dictionary(kind))
+    return sum(longest_entry(batch.column(place)) for place in places)
 
 
 def sliced(batch: pa.RecordBatch, items: int) -> Iterator[pa.RecordBatch]:
     """The batch in slices of about this many items."""
-    if batch.num_rows and weight_of(batch) <= items:
-        yield _without_views(batch)
+    each_row = max(1, batch.num_columns, _coded_bytes(batch) // BYTES_PER_ITEM)
+    if batch.num_rows and max(weight_of(batch), batch.num_rows * each_row) <= items:
+        yield _in_ordinary_types(batch)
         return
     for start in range(0, batch.num_rows, items):
         part = batch.slice(start, items)
-        weights = np.full(part.num_rows, max(1, part.num_columns))
+        weights = np.full(part.num_rows, each_row)
         for column in part.columns:
             if is_list(column.type):
-                weights += list_lengths(column)
-            elif column.type in (pa.string(), pa.large_string()):
-                weights += to_numpy(pc.binary_length(column)) * true_at(column.is_valid()) // BYTES_PER_ITEM
+                weights += np.maximum(list_lengths(column), _bytes_in_lists(column) // BYTES_PER_ITEM)
+            elif column.type in _OF_BYTES:
+                weights += _byte_lengths(column) // BYTES_PER_ITEM
         for run in runs(weights, items):
-            yield _without_views(part.slice(run.start, run.stop - run.start))
+            yield _in_ordinary_types(part.slice(run.start, run.stop - run.start))
 
 
 def list_lengths(column: pa.Array) -> np.ndarray:
@@ -127,16 +167,30 @@ def list_lengths(column: pa.Array) -> np.ndarray:
     return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
 
 
+def _byte_lengths(column: pa.Array) -> np.ndarray:
+    return to_numpy(pc.binary_length(column)) * true_at(column.is_valid())
+
+
+def _bytes_in_lists(column: pa.Array) -> np.ndarray | int:
+    """The bytes of each list's text, if it is so long that they matter."""
+    items = column.values
+    if items.type not in _OF_BYTES or items.get_total_buffer_size() <= 2 * BYTES_PER_ITEM * len(items):
+        return 0
+    return np.diff(
+        offsets_from(_byte_lengths(column.flatten()), np.int64)[offsets_from(list_lengths(column), np.int64)]
+    )
+
+
 def _list_places(batch: pa.RecordBatch) -> list[int]:
     return [place for place, kind in enumerate(batch.schema.types) if is_list(kind)]
 
 
-def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """The batch in ordinary types. Few of Arrow's functions take the view types that Polars gives."""
+def _in_ordinary_types(batch: pa.RecordBatch, decode: bool = False) -> pa.RecordBatch:
+    """The batch without the view types of Polars, which few of Arrow's functions take; or without dictionaries too."""
 
     def ordinary(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):
-            return pa.dictionary(kind.index_type, ordinary(kind.value_type))
+            return ordinary(kind.value_type) if decode else pa.dictionary(kind.index_type, ordinary(kind.value_type))
         if is_list(kind) and ordinary(kind.value_type) != kind.value_type:
             return pa.large_list(ordinary(kind.value_type))
         return pa.string() if pa.types.is_string_view(kind) else pa.binary() if pa.types.is_binary_view(kind) else kind

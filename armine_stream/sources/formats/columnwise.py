@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...base.arrays import batch_of, list_array, offsets_from, runs, to_arrow
+from ...base.arrays import batch_of, offsets_from, runs
 from ...base.lists import Lists, side_by_side
 from ...runtime.workdir import temporary_root
 from ..shaping.layouts import Baskets
@@ -50,8 +50,7 @@ def joined_bands(bands: Iterable[Iterable[Baskets]], rows: int, room: int, chunk
         items = pa.concat_arrays(names)
         for some in runs(lengths + len(written), chunk):
             lists = side_by_side(*(band.read(file, some) for band in written))
-            coded = pa.DictionaryArray.from_arrays(to_arrow(lists.codes.view(np.int32)), items, safe=False)
-            yield batch_of(items=list_array(lists.offsets, coded))
+            yield batch_of(items=lists.encoded(items))
 
 
 def _words_at(file: IO[bytes], position: int, count: int) -> np.ndarray:

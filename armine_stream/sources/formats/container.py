@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from ...errors import InputError
 from ...options import Reading
-from ...runtime.budget import Budget
+from ...runtime.budget import USUAL_PIECE, Budget, Piece
 from ...runtime.workers import Split
 from ...storage.files import File
 from ..plan import Dialect, Plan
@@ -26,7 +26,14 @@ class Request:
     workers: int
     remote: bool  # whether splits go to other processes, which cannot share one as threads do
     footers: int = 0  # bytes in the Parquet footers that stay parsed between scans
+    pieces: list[Piece] = field(default_factory=list)  # of the inputs that are read in larger ones than usual
     item_type: pa.DataType | None = None  # of the largest file, for one that shows no item
+
+    def takes(self, piece: Piece) -> None:
+        """Notes the memory that an input takes in one go, if that is unusual. Raises if no thread can have it."""
+        if piece.size > USUAL_PIECE:
+            self.budget.with_room_for(piece)
+            self.pieces.append(piece)
 
 
 class Container(ABC):

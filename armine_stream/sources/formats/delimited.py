@@ -34,6 +34,7 @@ SAMPLE_LINES = 1000
 _SAMPLE_CELLS = 10_000
 _LEAST_RECORDS = 25  # however long they are
 _WIDEST = 400  # of a longer record, only so many cells are looked at
+_MOST_UNNAMED = 100_000  # columns; longer lines can only be baskets
 _INTEGERS = re.compile(r"\s*-?\d+(?:\s+-?\d+)*+\s*")
 _FOREIGN = {
     r"[-\d\s<>]*\s-1\s+-2\s*": "an SPMF sequence file",
@@ -224,7 +225,7 @@ class DelimitedFile(Container):
         records = self.records_from(dialect)
         if not dialect.header:
             width = max((each.width if each.width > _WIDEST else len(each.cells) for each in records), default=1)
-            return [str(place + 1) for place in range(min(width, _SAMPLE_CELLS * 10))]
+            return [str(place + 1) for place in range(width if width <= _MOST_UNNAMED else _WIDEST)]
         grid = self._cut(dialect.separator, dialect.null).grid
         titles = _trimmed(replace(grid, positions=None).record(records[0].row))
         if self._has_row_names(dialect, records):
@@ -272,7 +273,17 @@ class DelimitedFile(Container):
 def text_split(file: File, request: Request, reader: Any, decoder: Decoder, preamble: int) -> TextSplit:
     """The whole of a text file, whose `reader` has a `separator` and makes `rows` of a block."""
     decode, block = partial(_decode, reader, decoder), BYTES_PER_ITEM * request.budget.chunk
-    return TextSplit(file, request.reading.encoding, reader.separator, decode, block, preamble, 0, file.size)
+    return TextSplit(
+        file,
+        request.reading.encoding,
+        reader.separator,
+        decode,
+        block,
+        request.budget.longest_line,
+        preamble,
+        0,
+        file.size,
+    )
 
 
 def _decode(reader: Any, decoder: Decoder, block: Block) -> Any:

@@ -3,6 +3,7 @@
 import re
 
 from ...errors import InputError
+from ...runtime.budget import MIB, Piece
 from ...storage.files import File
 from ..text.blocks import first_lines
 from ..text.strays import FENCES
@@ -34,6 +35,8 @@ def open_file(file: File, request: Request) -> Container | None:
     head = b"PAR1\x15" if named_parquet and _ends_as_parquet(file) else file.sniff(512)
     if not head:
         return None
+    what = f"{file.name} was compressed with a window of {file.window // MIB}M"
+    request.takes(Piece(file.window, 1, what, "compress it without --long"))
     if re.match(rb"PAR1[\x00-\x08\x15]", head) or (named_parquet and head.startswith(b"PAR1")):
         from .parquet import ParquetFile
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ...base.lists import DROPPED, Lists
+from ...base.arrays import to_arrow
+from ...base.lists import Lists
 from ..formats.container import Container
 from ..formats.delimited import DelimitedFile, Record
 from ..plan import Dialect, Plan
@@ -64,7 +65,7 @@ class Sample:
             return list(baskets.values())
         assert isinstance(layout, Wide)
         lists, values, _ = layout.baskets(rows)
-        lists = lists.keep(lists.codes != DROPPED)
+        lists = lists.without_dropped()
         starts = lists.offsets[:-1]
         return _as_text(lists.spans(starts, starts + np.minimum(lists.lengths, np.uint32(_MOST_ITEMS))), values)
 
@@ -194,7 +195,8 @@ class Sample:
 
 
 def _as_text(lists: Lists, values: pa.Array) -> Baskets:
-    texts, flat = shown(values), lists.codes.tolist()
+    used, places = np.unique(lists.codes, return_inverse=True)
+    texts, flat = shown(values.take(to_arrow(used))), places.tolist()
     return [[texts[code] for code in flat[start:end]] for start, end in itertools.pairwise(lists.offsets.tolist())]
 
 

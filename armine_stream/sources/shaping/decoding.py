@@ -103,7 +103,7 @@ class Shaper:
 
     def note_first(self, chunk: Chunk, place: tuple[int, int]) -> None:
         """Offers a chunk's first basket to the summary, which shows the one with the least place."""
-        codes = pc.unique(to_arrow(chunk.baskets.slice(slice(0, 1)).codes))
+        codes = pc.unique(to_arrow(chunk.baskets.slice(slice(0, 1)).codes[: _ITEMS_SHOWN**3]))
         items = shown(restore(chunk.values.take(codes[:_ITEMS_SHOWN]), self.item_type))
         record(FIRST_BASKET + json.dumps([place, items + ["..."] * (len(codes) > len(items))]), 1)
 

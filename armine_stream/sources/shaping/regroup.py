@@ -43,7 +43,7 @@ def regroup(job: Job, table: LongTable, shaper: Shaper, keyed: bool, verify: Cal
     size = table.rows * row_bytes + 2 * table.text_bytes
     least = MOST_PARTITIONS // 8 if table.piped else min(job.workers.count, 1 + size // job.budget.block)
     partitions = partitions_for(size * 9 // 8, job.budget.partition, least)
-    rows = job.read("Reading", table.splits, _unchanged, _scatter, job.folder, schema, partitions, job.budget)
+    rows = job.read("reading", table.splits, _unchanged, _scatter, job.folder, schema, partitions, job.budget)
     verify()
     first = _first_row(job.scratch, rows["first"])
     home = None if first is None else int(_partition(first, partitions, 0)[0])
@@ -52,7 +52,7 @@ def regroup(job: Job, table: LongTable, shaper: Shaper, keyed: bool, verify: Cal
         for key, parts in by_partition(rows["long"]).items()
     ]
     # No partition is a step of its own, because a rerun would scatter the rows anew, and perhaps otherwise.
-    with job.reading("Grouping", size_of(rows["long"])) as skipped:
+    with job.reading("grouping", size_of(rows["long"])) as skipped:
         spools = [outcome for _, outcome in job.workers.run(_gather, tasks)]
     job.scratch.remove([*rows["long"], *rows["first"]])
     return Outcome.sum([*spools, Outcome({"labels": rows["labels"]}, rows.totals), Outcome(totals=skipped)])
@@ -96,7 +96,7 @@ def _scatter(
     budget: Budget,
 ) -> Outcome:
     """One task's tables: its rows by partition, the counts of its labels, and its earliest row."""
-    writer = Folder(folder.path).writer("long")
+    writer = folder.unchecked.writer("long")
     labels = SpillingCounter(folder, "labels", by_value(_LABEL_PARTITIONS), budget.of(Share.LABELS), budget.block)
     first: dict[tuple[int, int], pa.RecordBatch] = {}  # the earliest row so far, by its piece's place
 
@@ -116,7 +116,7 @@ def _scatter(
         row.append_column("split", to_arrow(np.array([split]))).append_column("piece", to_arrow(np.array([piece])))
         for (split, piece), row in first.items()
     ]
-    firsts = Folder(folder.path).write("first", placed)
+    firsts = folder.unchecked.write("first", placed)
     return Outcome({"long": writer.close(), "labels": labels.close(), "first": firsts})
 
 

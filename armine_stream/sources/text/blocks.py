@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ...errors import InputError
+from ...errors import ArmineError, InputError, ResourceError
 from ...runtime.budget import LONGEST_LINE, MIB
 from ...storage.files import File
 from .tokens import count_lines, whole_records
 
 PEEK_BYTES = 1 << 16
 BYTES_PER_ITEM = 4
-_LEAST_LINES = 20  # that a peek gives, however long they are
+_LEAST_LINES = 20  # that a peek gives, if they fit in the following; two are always given
+_MOST_PEEKED = 2 * MIB
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class TextSplit:
     separator: str
     decode: Callable[[Block], Any]
     block_bytes: int
+    longest_line: int  # that the memory cap has room for
     preamble: int  # lines before the first record
     start: int
     stop: int
@@ -99,8 +101,8 @@ class TextSplit:
                 *dropped, held = held.split(b"\n", self.preamble - line + 1)
                 line += len(dropped)
             end = whole_records(held, self.separator)
-            if len(held) - end > LONGEST_LINE or held.find(b"\n") > LONGEST_LINE:
-                raise _overlong(line, origin)
+            if max(len(held) - end, held.find(b"\n")) > self.longest_line:
+                raise _overlong(line, origin, self.longest_line)
             if end:
                 block, held = Block(held[:end], line, origin), held[end:]
                 line += count_lines(block.data)
@@ -126,7 +128,7 @@ def first_lines(file: File, encoding: str, skip: int = 0) -> list[str]:
             if len(held) - end > LONGEST_LINE:
                 raise _overlong(skipped + held.count(b"\n") + 1, file.name)
             lines = held.count(b"\n") - held.count(b"\n@")
-            if (len(held) >= PEEK_BYTES and lines > _LEAST_LINES) or len(held) > 2 * LONGEST_LINE:
+            if (len(held) >= PEEK_BYTES and lines > _LEAST_LINES) or (len(held) > _MOST_PEEKED and lines > 1):
                 held = held[:end]
                 break
     if held.startswith("ï»¿".encode()):
@@ -154,7 +156,12 @@ def _as_utf8(stream: Any, encoding: str, size: int, origin: str) -> Iterator[byt
         yield data
 
 
-def _overlong(line: int, origin: str) -> InputError:
+def _overlong(line: int, origin: str, limit: int = LONGEST_LINE) -> ArmineError:
+    if limit < LONGEST_LINE:
+        return ResourceError(
+            f"line {line} of {origin} is longer than the {limit / MIB:.1f}M that the cap has room for, or opens"
+            " a quote that is not closed; raise --memory"
+        )
     return InputError(
         f"line {line} of {origin} is longer than {LONGEST_LINE // MIB}M, or opens a quote that is not closed; each"
         " basket or row needs a line of its own"

@@ -1,0 +1,31 @@
+"""The bar that a long phase shows on standard error."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_REDRAW_SECONDS = 0.2
+
+
+@contextmanager
+def bar(title: str, done: Callable[[], int], total: int | None, unit: str) -> Iterator[None]:
+    """A context in which a thread keeps a bar up to date, so that its clock runs even while nothing gets done."""
+    from tqdm import tqdm
+
+    ended = threading.Event()
+    units = {"unit": unit, "unit_divisor": 1024} if unit == "B" else {"unit": f" {unit}"}
+    scaled = not total or total > 9999
+    with tqdm(desc=title, total=total or None, unit_scale=scaled, leave=False, smoothing=0, **units) as shown:
+
+        def redraw() -> None:
+            while not ended.wait(_REDRAW_SECONDS):
+                shown.n = min(done(), total) if total else done()
+                shown.refresh()
+
+        thread = threading.Thread(target=redraw, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()

@@ -1,0 +1,23 @@
+"""Every command on every hard shape of input, as real processes under a small cap; `tools/caps.py` runs it larger."""
+
+import pytest
+
+from armine_stream.cli.commands import commands
+from tools.caps import COMMANDS, crossed, fault_of
+from tools.hard_shapes import SHAPES
+
+
+def test_every_command_that_reads_baskets_is_crossed():
+    assert {template.split()[0] for template in COMMANDS.values()} == set(commands.commands) - {"compile"}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_cap_holds_or_the_input_is_refused_in_time(shape, tmp_path):
+    faults = {command: fault_of(run, "256M") for command, run in crossed(shape, 1, "256M", tmp_path)}
+    assert faults and not any(faults.values()), faults
+
+
+@pytest.mark.parametrize("shape", ["long windows", "large page", "large batch"])
+def test_a_large_piece_is_read_under_a_cap_that_has_room_for_it(shape, tmp_path):
+    _, run = next(crossed(shape, 1, "700M", tmp_path))
+    assert run.status == "ok" and not fault_of(run, "700M")
