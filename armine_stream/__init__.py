@@ -7,12 +7,14 @@ from .errors import ArmineError, InputError, ResourceError, TooManyResults, Usag
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from .api import Profile, Result, compile, inspect, mine, recommend, recount, rules
+    from .api import Profile, Result, compile, inspect, mine, partners, recommend, recount, rules
+    from .recommender import Recommender
 
 __all__ = [
     "ArmineError",
     "InputError",
     "Profile",
+    "Recommender",
     "ResourceError",
     "Result",
     "TooManyResults",
@@ -21,6 +23,7 @@ __all__ = [
     "compile",
     "inspect",
     "mine",
+    "partners",
     "recommend",
     "recount",
     "rules",
@@ -30,7 +33,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """A public name. Arrow and Numba load on its first use, so that `--help` needs neither."""
     if name in __all__:
-        return getattr(importlib.import_module(".api", __name__), name)
+        return getattr(importlib.import_module(".recommender" if name == "Recommender" else ".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -19,7 +19,7 @@ from pyarrow.fs import FileSystem
 
 from . import pipelines
 from .described import IN_PYTHON, OPTIONS_OF
-from .options import MAX_RESULTS, RECOMMENDATIONS
+from .options import MAX_RESULTS, PARTNERS, RECOMMENDATIONS
 from .results.profile import Profile
 from .results.result import Result
 
@@ -186,6 +186,53 @@ def rules(
 
 
 @_public
+def partners(
+    inputs: Any,
+    *,
+    minsup: Number | None = None,
+    mincount: int | None = None,
+    top: int = PARTNERS,
+    sort: str = "g_squared",
+    measure: Texts = (),
+    layout: Layout | None = None,
+    column: Name | None = None,
+    item_sep: str | None = None,
+    basket: Names = (),
+    item: Name | None = None,
+    label: Name | None = None,
+    ignore: Names = (),
+    header: bool = False,
+    no_header: bool = False,
+    sep: str | None = None,
+    skip: int | None = None,
+    null: str | None = None,
+    encoding: str = "utf-8",
+    derive: Texts | Mapping[str, str] = (),
+    where: str | Sequence[str] | None = None,
+    decimal: Literal[".", ","] = ".",
+    date_format: str | None = None,
+    fold_case: bool = False,
+    exclude: Items = (),
+    max_basket: int | None = None,
+    memory: str | int | None = None,
+    threads: int | None = None,
+    workdir: Path | None = None,
+    strategy: Strategy = "auto",
+    scheduler: Any = None,
+    filesystem: FileSystem | None = None,
+    progress: bool = False,
+) -> Result:
+    """Each item's `top` best companions, as rules with one item on each side and a `rank`, from two scans.
+
+    A companion shares at least two baskets with the item, unless a threshold is given, and has a lift above 1.
+
+    >>> partners([["tea", "milk"], ["tea", "milk"], ["soap"]]).to_arrow()["consequent"].to_pylist()
+    [['tea'], ['milk']]
+    """
+    return _kept(pipelines.partners(inputs, locals()))
+
+
+@_public
 def recount(
     saved: Result | Path,
     inputs: Any,
@@ -260,7 +307,7 @@ def recommend(
 ) -> Result:
     """For each basket of `inputs`, or for the one basket `with_items`, the best `top` items that it does not hold.
 
-    The best items are those of the first rules, in their saved order, whose antecedent the basket holds.
+    They are ranked by confidence, unless the rules were made by `partners` or with a `sort`, which then ranks them.
     """
     return _kept(pipelines.recommend(rules, inputs, locals()))
 

@@ -63,6 +63,14 @@ RULES = MEASURE + _section(
     Option("--max-consequent N", "Most items on the right."),
     Option("--prune", "Drop a rule if one with a smaller antecedent is as confident."),
 )
+PARTNERS = _section(
+    "Partners",
+    Option("--top K", f"Most partners for each item. Default: {options.PARTNERS}."),
+    Option("--mincount N", "Least number of baskets that two items share. Default: 2."),
+    Option("--minsup SHARE", "Least share of the baskets that they share, such as 0.1%."),
+    Option("--sort NAME", "Rank by this measure. Default: g_squared."),
+    *MEASURE,
+)
 RECOMMENDING = _section(
     "Recommending",
     Option("--with ITEM...", "An item of one basket, given in place of INPUT.", "with_items"),
@@ -109,6 +117,7 @@ _COMMON = READING + RESOURCES
 OPTIONS_OF = {
     "mine": THRESHOLD + SELECTION + _COMMON,
     "rules": THRESHOLD + RULES + SELECTION + _COMMON,
+    "partners": PARTNERS + _COMMON,
     "recount": MEASURE + _COMMON,
     "recommend": RECOMMENDING + _COMMON,
     "inspect": _COMMON,

@@ -18,10 +18,11 @@ FORMATS = ("parquet", "csv", "jsonl", "fimi", "html")
 DEFAULT_MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 EXTRA_MEASURES = (
     *("zhang", "jaccard", "cosine", "kulczynski", "imbalance", "certainty", "added_value", "all_confidence"),
-    *("odds_ratio", "phi", "kappa", "chi_squared", "p_value"),
+    *("odds_ratio", "phi", "kappa", "chi_squared", "g_squared", "p_value"),
 )
 MAX_RESULTS = 100_000_000
 RECOMMENDATIONS = 5  # for each basket
+PARTNERS = 5  # for each item
 WHITE_SPACE = " "
 _DERIVATION = re.compile(r'\s*(?:"(?P<quoted>[^"]+)"|(?P<bare>[^="\s][^=]*?))\s*=(?P<expression>.*\S.*)', re.DOTALL)
 
@@ -156,8 +157,6 @@ class Threshold(_Options):
     def __post_init__(self) -> None:
         self._counts("mincount")
         if self.minsup is not None:
-            if self.mincount is not None:
-                raise UsageError("give --minsup or --mincount, not both")
             typed, self.minsup = self.minsup, _exact(self.minsup, "--minsup")
             if not 0 < self.minsup <= 1:
                 raise UsageError(
@@ -169,7 +168,7 @@ class Threshold(_Options):
         return self.minsup is not None or self.mincount is not None
 
     def min_count(self, baskets: int) -> int:
-        return self.mincount or max(1, math.ceil((self.minsup or 0) * baskets))
+        return max(self.mincount or 1, math.ceil((self.minsup or 0) * baskets))
 
 
 @dataclass

@@ -5,10 +5,11 @@ the library moves them out. `given` holds the options by name.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,14 @@ from .base.arrays import empty_batch, to_numpy
 from .base.compiling import compile_all
 from .errors import InputError, UsageError
 from .mining.armine import mine_itemsets
+from .mining.count_items import count_items
 from .mining.families import FamilyOrder
 from .mining.planning import MiningPlan
+from .mining.scanning import Run
 from .options import (
     DEFAULT_MEASURES,
     EXTRA_MEASURES,
+    PARTNERS,
     RECOMMENDATIONS,
     Reading,
     Resources,
@@ -71,7 +75,8 @@ def mine(inputs: Any, given: Given) -> Iterator[Result]:
             job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, _paths(resources, inputs)
         )
         notes = found.notes + ([] if len(result) else [found.why_empty("itemset", selection)])
-        yield from _finished(job, result, found.stats, notes)
+        yield result
+        _describe(job, result, found.stats, notes)
 
 
 @contextmanager
@@ -140,7 +145,37 @@ def _rules_of(
     unmatched += found.unmatched_patterns("--antecedent", options.antecedent)
     unmatched += found.unmatched_patterns("--consequent", options.consequent)
     why = [] if len(result) or unmatched else [found.why_empty("rule", selection)]
-    return _finished(job, result, found.stats, found.notes + unmatched + why)
+    yield result
+    _describe(job, result, found.stats, found.notes + unmatched + why)
+
+
+@contextmanager
+def partners(inputs: Any, given: Given) -> Iterator[Result]:
+    """The best companions of each item in some baskets."""
+    from .answers.partners import PARTNER_ORDER, find_partners, render, schema_of
+
+    reading, resources, threshold = Reading.of(given), Resources.of(given), Threshold.of(given) or Threshold(mincount=2)
+    selection = Selection.of({"top": PARTNERS if given.get("top") is None else given["top"]})
+    options = RuleOptions.of({"measure": given.get("measure"), "sort": given.get("sort") or "g_squared"})
+    if resources.strategy != "auto":
+        raise UsageError("--strategy is about scan 3, which partners does not make; drop it")
+    with start(resources, reading.needs_sql) as job:
+        identity = _identity("partners", threshold, None, resources)
+        source = open_source(job, inputs, reading, resources.filesystem, identity=identity, scans=2)
+        run = Run(job, source, MiningPlan.for_itemsets(threshold, Selection(), "auto", source.item_type), mine_itemsets)
+        l1 = count_items(run)
+        found = Itemsets((), l1.items, source.item_type, source.labels, l1.baskets, l1.floor.least, l1.understood)
+        table = find_partners(run, l1, selection.top or PARTNERS, str(options.sort))
+        renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
+        blocks = Blocks.of_table(job, table, PARTNER_ORDER, ordered=True, top=None)
+        about = _about(inputs, source.layout, found.baskets, found.min_count, reading, selection, options)
+        result = Result(
+            job, "rules", blocks, partial(render, renderer), schema_of(renderer), about, _paths(resources, inputs)
+        )
+        none = f"No two items are in {found.min_count:,} baskets together, and in more than chance would put them in."
+        why = [] if len(result) else [none if l1.items else found.why_empty("rule", selection)]
+        yield result
+        _describe(job, result, l1.understood | {"distinct_items": l1.distinct}, l1.notes + why)
 
 
 @contextmanager
@@ -149,7 +184,7 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     from .answers.recounting import recounted
 
     asked, reading, resources = RuleOptions.of(given).measure, Reading.of(given), Resources.of(given)
-    old = _required(saved, resources, ("itemsets", "rules"))
+    old = saved_as(saved, resources, ("itemsets", "rules"))
     reading = _reading_for(old, reading)
     if asked and old.kind != "rules":
         raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
@@ -169,13 +204,14 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
         notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
         if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
-        yield from _finished(job, result, source.understood(outcome.totals), notes)
+        yield result
+        _describe(job, result, source.understood(outcome.totals), notes)
 
 
 @contextmanager
 def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
     """The `top` best items for each basket of `inputs`, or for the one basket `with_items`."""
-    from .answers.recommending import Recommender
+    from .answers.recommending import Recommendations
 
     wanted = Selection.of({"top": given.get("top"), "contains": given.get("with_items")})
     reading, resources = Reading.of(given), Resources.of(given)
@@ -183,11 +219,7 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         raise UsageError("recommend keeps the baskets' order, so it runs on one machine; drop --scheduler")
     if bool(wanted.contains) == (inputs is not None):
         raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
-    saved = _required(rules, resources, ("rules",))
-    if saved.about["filters"].get("unordered"):
-        raise InputError(
-            "recommend ranks by the order of the rules, and these have none; save them without --unordered"
-        )
+    saved = saved_as(rules, resources, ("rules",))
     reading = _reading_for(saved, reading)
     with start(resources, reading.needs_sql) as job:
         typed = respelled(wanted.contains, saved_item_type(saved), reading.fold_case)
@@ -195,18 +227,26 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         reading = replace(reading, layout="baskets") if typed else reading
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
         with job.phase("reading the rules"):
-            recommender = Recommender(job, saved, source, wanted.top or RECOMMENDATIONS)
-        job.scans += 1
-        with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as skipped:
-            blocks = Blocks.of_batches(job, recommender.rows())
-        source.verify()
+            recommender = Recommendations(job, saved, source, wanted.top or RECOMMENDATIONS)
         layout = "the items given" if wanted.contains else source.layout
-        about = _about(baskets, layout, recommender.baskets, saved.about["min_count"], reading)
-        protected = _paths(resources, baskets, rules)
-        result = Result(job, "recommendations", blocks, recommender.render, recommender.schema, about, protected)
+        about, skipped = _about(baskets, layout, 0, saved.about["min_count"], reading), dict[str, int]()
+
+        def scan() -> Generator[pa.RecordBatch, None, None]:
+            job.scans += 1
+            with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as noted:
+                yield from recommender.rows()
+            source.verify()
+            skipped.update(noted)
+            about["baskets"] = recommender.baskets
+
+        with closing(scan()) as batches:
+            blocks = Blocks.of_batches(job, chain(list(islice(batches, 1)), batches))  # the first shows the key's type
+            protected = _paths(resources, baskets, rules)
+            result = Result(job, "recommendations", blocks, recommender.render, recommender.schema, about, protected)
+            yield result
         notes = [*source.notes, *(recommender.catalog.unmatched("--with", typed) if typed else [])]
         notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
-        yield from _finished(job, result, source.understood(skipped), notes)
+        _describe(job, result, source.understood(skipped), notes)
 
 
 @contextmanager
@@ -259,7 +299,7 @@ def _saved(inputs: Any, resources: Resources) -> Saved | None:
     return open_saved(inputs[0] if alone else inputs, resources.filesystem)
 
 
-def _required(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
+def saved_as(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
     """The saved result that was given. Raises unless it is of one of these kinds."""
     saved = _saved(given, resources)
     if saved is None or saved.kind not in kinds:
@@ -287,8 +327,8 @@ def _about(inputs: Any, layout: str, baskets: int, min_count: int, *groups: Any)
     return {"input": describe(inputs), "layout": layout, "baskets": baskets, "min_count": min_count, "filters": filters}
 
 
-def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> Iterator[Result]:
-    """The result with its `stats` filled in, which are brought up to date once its rows have been taken."""
+def _describe(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[str]) -> None:
+    """Fills in the result's `stats`, once its rows have been taken."""
     facts = {name: result.about[name] for name in ("baskets", "min_count", "layout")}
     result.stats = facts | {"rows": len(result), "projected_classes": 0, "skipped": {}} | stats | job.stats()
     for name in ("candidates", "frequent"):
@@ -296,5 +336,3 @@ def _finished(job: Job, result: Result, stats: dict[str, Any], notes: Iterable[s
     excluded = result.about["filters"].get("exclude", []) if "skipped" in stats else []
     unmet = [text for text in excluded if exclusion(text) not in stats["skipped"]]
     result.stats["notes"] = [*notes, *(f"--exclude {text!r} matched no item; check its spelling." for text in unmet)]
-    yield result
-    result.stats |= job.stats()

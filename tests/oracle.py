@@ -1,8 +1,9 @@
 """Brute force, straight from the definitions. It imports nothing from the package."""
 
+import math
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
 
 
 def subsets(items, least=1):
@@ -74,12 +75,47 @@ def count(baskets, items):
     return sum(set(items) <= set(basket) for basket in baskets)
 
 
-def recommendations(rules, basket, top):
+def recommendations(rules, basket, top, sorted_on_purpose=False):
     """(item, antecedent, consequent) for one basket, from rules in their order."""
-    offered = {}
+    offered, alone = {}, {(*left, *right) for left, right, *_ in rules if len(right) == 1}
+    if not sorted_on_purpose:
+        rules = sorted(rules, key=lambda rule: (-Fraction(rule[2], rule[3]), -rule[2], len(rule[1])))
     for left, right, *_ in rules:
         if set(left) <= set(basket):
             for item in right:
-                if item not in basket:
+                if item not in basket and (len(right) == 1 or (*left, item) not in alone):
                     offered.setdefault(item, (item, left, right))
     return list(offered.values())[:top]
+
+
+def g_squared(both, left, right, total):
+    cells = [(both, left, right), (left - both, left, total - right), (right - both, total - left, right)]
+    cells.append((total - left - right + both, total - left, total - right))
+    size = 2 * math.fsum(seen * math.log(seen * total / (row * column)) for seen, row, column in cells if seen)
+    return math.copysign(size, both * total - left * right)
+
+
+def partners(baskets, mincount, top, sort):
+    """(antecedent, rank, consequent, count), in order."""
+    sets, total, found = list(map(set, baskets)), len(baskets), []
+    counts = {item: count(sets, [item]) for item in sorted(set().union(*sets))}
+    together = Counter(pair for each in sets for pair in permutations(each, 2))
+    for item, left in counts.items():
+        ranked = []
+        for other, right in counts.items():
+            both = together[item, other]
+            if both >= mincount and both * total > left * right:
+                value = {
+                    "g_squared": g_squared(both, left, right, total),
+                    "count": both,
+                    "confidence": Fraction(both, left),
+                    "lift": Fraction(both, right),
+                    "cosine": Fraction(both * both, right),
+                    "jaccard": Fraction(both, left + right - both),
+                    "imbalance": Fraction(abs(left - right), left + right - both),
+                    "conviction": Fraction(total - right, left - both) if left > both else math.inf,
+                    "phi": Fraction((both * total - left * right) ** 2, right * (total - right)),
+                }[sort]
+                ranked.append((-value, -both, other))
+        found += [([item], rank, [other], -both) for rank, (_, both, other) in enumerate(sorted(ranked)[:top], 1)]
+    return found

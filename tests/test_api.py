@@ -89,7 +89,11 @@ def test_a_function_has_the_options_of_its_command(name):
     assert set(keywords) == flags | {"filesystem", "progress"}
     assert set(keywords) < set(typing.get_type_hints(function))
     assert all(f"\n        {keyword}: " in function.__doc__ for keyword in keywords)
-    defaults = {keyword: each.default for keyword, each in keywords.items() if (name, keyword) != ("recommend", "top")}
+    defaults = {
+        keyword: each.default
+        for keyword, each in keywords.items()
+        if name not in ("recommend", "partners") or keyword not in ("top", "sort")
+    }
     for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
         assert group.of(defaults) == group()
 
@@ -115,12 +119,9 @@ def test_unordered_rows_are_the_same_rows(function):
 def test_what_needs_an_order_never_takes_unordered_rows(tmp_path):
     baskets = random_baskets(0, 200, 9, 0.6)
     unordered = arm.rules(baskets, mincount=2, minconf=0.1, unordered=True)
-    with pytest.raises(arm.InputError, match="without --unordered"):
-        arm.recommend(unordered, with_items=[1])
     with pytest.raises(arm.UsageError, match="drop --unordered"):
         unordered.write(tmp_path / "rules.html")
     expected = arm.recommend(arm.rules(baskets, mincount=5), with_items=[1]).to_arrow()
     from_unordered = arm.rules(arm.mine(baskets, mincount=5, unordered=True))
-    sorted_anyway = arm.rules(baskets, mincount=5, unordered=True, sort="lift")
-    for rules in (from_unordered, sorted_anyway):
-        assert arm.recommend(rules, with_items=[1]).to_arrow() == expected
+    assert arm.recommend(from_unordered, with_items=[1]).to_arrow() == expected
+    assert rows(arm.rules(baskets, mincount=5, unordered=True, sort="lift")) == rows(from_unordered)

@@ -68,6 +68,18 @@ def test_both_strategies_read_three_times_and_only_on_the_workers(on, strategy):
     assert arm.mine("in.parquet", mincount=MINCOUNT, strategy=strategy, **on).stats["scans"] == 0
 
 
+@pytest.mark.parametrize("sort", ["g_squared", "confidence"])
+def test_partners_take_two_reads_on_the_workers(on, sort):
+    result = arm.partners("in.parquet", sort=sort, top=3, **on)
+    assert rows(result, "antecedent", "rank", "consequent", "count") == oracle.partners(BASKETS, 2, 3, sort)
+    assert result.stats["source_bytes_read"] == 2 * data_bytes("in.parquet")
+
+
+def test_rules_that_take_two_searches_are_those_of_one_machine(on):
+    options = {"mincount": MINCOUNT, "max_consequent": 1, "prune": True, "closed": True, "strategy": "projection"}
+    assert rows(arm.rules("in.parquet", **options, **on)) == rows(arm.rules("in.parquet", **options)) != []
+
+
 def test_the_scheduler_never_loads_a_table(on):
     """It lives in this process, where the client loads the frequent items once."""
     with mock.patch.object(Folder, "load", autospec=True, side_effect=Folder.load) as load:

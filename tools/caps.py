@@ -19,6 +19,7 @@ COMMANDS = {
     "mine": "mine {input} {threshold} -o {folder}/itemsets.csv",
     "mine --top": "mine {input} {threshold} --top 50 --minlen 2 -o {folder}/top.jsonl",
     "rules": "rules {input} {threshold} -o {folder}/rules.parquet",
+    "partners": "partners {input} -o {folder}/partners.parquet",
     "recount": "recount {folder}/rules.parquet {input} -o {folder}/recount.parquet",
     "recommend": "recommend {folder}/rules.parquet {input} -o {folder}/offers.parquet",
 }

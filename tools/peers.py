@@ -21,8 +21,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-PACKAGES = ("efficient-apriori", "mlxtend", "numpy", "pandas", "pyarrow", "pyfim", "pyspark", "rusket", "scipy")
+PACKAGES = (
+    "duckdb",
+    "efficient-apriori",
+    "implicit",
+    "mlxtend",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pyfim",
+    "pyspark",
+    "rusket",
+    "scipy",
+)
 THREADS = 2
+PARTNERS = 5
 # At one half, mlxtend's floating-point comparison is exact, so both sides must find the very same rules.
 MIN_CONFIDENCE = 0.5
 
@@ -177,6 +190,46 @@ def spark(task: Task) -> Answer:
     return lambda: found.rename_columns(["items", "count"])
 
 
+def implicit_neighbours(task: Task) -> Answer:
+    """Each item's nearest by cosine. It has no minimum count and no test of lift, so its answer is not compared."""
+    from implicit.nearest_neighbours import CosineRecommender
+    from scipy.sparse import csr_matrix
+
+    baskets = pq.read_table(task.path)["items"].combine_chunks()
+    items = baskets.values.to_numpy()
+    matrix = csr_matrix((np.ones(len(items)), items, baskets.offsets.to_numpy()))
+    CosineRecommender(K=PARTNERS + 1, num_threads=THREADS).fit(
+        matrix, show_progress=False
+    )  # an item is its own nearest
+    return None
+
+
+def duckdb_self_join(task: Task) -> Answer:
+    import duckdb
+
+    query = f"""
+        with lines as materialized (
+            select file_row_number as basket, unnest(items) as item from read_parquet($path, file_row_number = true)
+        ),
+        items as materialized (select item, count(*) as baskets from lines group by item),
+        pairs as (
+            select one.item as item, other.item as partner, count(*) as count
+            from lines one join lines other on one.basket = other.basket and one.item < other.item
+            group by all having count(*) >= {task.min_count}
+        ),
+        both_ways as (from pairs union all select partner, item, count from pairs)
+        select [pair.item] as antecedent, [partner] as consequent, count
+        from both_ways pair join items one on one.item = pair.item join items other on other.item = partner
+        where count * {task.baskets} > one.baskets * other.baskets
+        qualify row_number() over (
+            partition by pair.item order by count * count / other.baskets desc, count desc, partner
+        ) <= {PARTNERS}
+    """
+    connection = duckdb.connect(config={"threads": THREADS, "temp_directory": str(task.folder)})
+    found = connection.execute(query, {"path": str(task.path)}).to_arrow_table()
+    return lambda: found
+
+
 PEERS: dict[str, Callable[[Task], Answer]] = {
     "pyfim-eclat": partial(pyfim, "eclat"),
     "pyfim-fpgrowth": partial(pyfim, "fpgrowth"),
@@ -186,6 +239,8 @@ PEERS: dict[str, Callable[[Task], Answer]] = {
     "mlxtend-rules": mlxtend_rules,
     "efficient-apriori": efficient_apriori,
     "spark": spark,
+    "implicit": implicit_neighbours,
+    "duckdb": duckdb_self_join,
     "floor": floor,
 }
 
@@ -200,7 +255,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--target", choices=["all", "closed", "maximal", "rules"], default="all")
+    parser.add_argument("--target", choices=["all", "closed", "maximal", "rules", "partners"], default="all")
     parser.add_argument("--baskets", type=int, required=True)
     parser.add_argument("--mincount", type=int, required=True)
     parser.add_argument("--output", type=Path, required=True)

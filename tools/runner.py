@@ -88,6 +88,8 @@ def resources(job: Job, folder: Path) -> Iterator[list[str | Path]]:
 def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
     if job.target == "rules":
         request = ["rules", source, "--minconf", str(MIN_CONFIDENCE)]
+    elif job.target == "partners":
+        request = ["partners", source, "--mincount", str(job.min_count), "--sort", "cosine"]
     else:
         request = ["mine", source, "--mincount", str(job.min_count), *job.options]
         request += [] if job.target == "all" else [f"--{job.target}"]
@@ -156,7 +158,7 @@ class Runner:
                 measurement = measure(command, timeout, stop_file=stop_file)
             if "more candidates than the disk can hold" in measurement.errors:
                 measurement = replace(measurement, status="refused")
-            if measurement.status != "ok" or job.miner == "floor":
+            if measurement.status != "ok" or not output.exists():
                 return Run(job, measurement)
             return Run(job, measurement, digest(output, job.baskets), read_stats(stats))
 

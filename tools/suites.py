@@ -17,7 +17,8 @@ RUSKET_ECLAT, RUSKET_FPGROWTH = "rusket-eclat", "rusket-fpgrowth"
 class Job:
     """One process to time.
 
-    `support` is a percentage or a count. `target` is all, closed, maximal or rules; the fields after it are only ours.
+    `support` is a percentage or a count. `target` is all, closed, maximal, rules or partners.
+    The fields after it are only ours.
     """
 
     data: str
@@ -103,6 +104,10 @@ SUITES: dict[str, list[Case]] = {
         Case(Job(data, count, format="fimi", options=options), Job(data, count).by(PROGRAMS), goal)
         for data, count in (("chess.dat", "1000"), ("mushroom.dat", "150"), ("retail.dat", "3"))
         for options, goal in ((("--unordered",), 1), ((), 1 / 3))
+    ],
+    "partners": [
+        against(Job("shop-3m.parquet", "2", target="partners"), "implicit", "duckdb", goal=2, patience=None),
+        Case(Job("shop-3m-million.parquet", "6", target="partners"), ()),
     ],
     "slow-peers": [
         against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),

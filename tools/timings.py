@@ -57,6 +57,7 @@ COMMANDS = {
     "rules from saved itemsets": Case("rules", {}, ("itemsets",)),
     "rules --top 100 from saved itemsets": Case("rules", {"top": 100}, ("itemsets",)),
     "rules --prune from saved itemsets": Case("rules", {"prune": True}, ("itemsets",)),
+    "partners": Case("partners", {}),
     "recount itemsets": Case("recount", {}, ("itemsets", LISTS)),
     "recount rules": Case("recount", {}, ("rules", LISTS)),
     "recommend": Case("recommend", {}, ("rules", LISTS)),

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..base.arrays import rebatch, to_arrow, to_numpy
 from ..base.lists import where
+from ..base.ratios import reaches
 from ..base.records import Records
 from ..errors import InputError, TooManyResults
 from ..mining.families import counts_of, itemsets_of
@@ -29,7 +30,6 @@ from .itemsets import Itemsets
 from .lookup import Lookup, itemsets_in
 from .ordering import RuleRecords
 from .pruning import unredundant
-from .ratios import reaches
 from .rule_bounds import RuleBounds
 
 _BYTES_PER_WAITING_ITEM = 32  # about 10, in each of a few batches

@@ -36,15 +36,14 @@ from .hints import no_match
 class Catalog:
     """The saved items, each with a number; and `items`, their ranks in the form in which they are matched.
 
-    Beside a `source` that form is text, unless the two types are alike, and it is normalised and folded as the
-    source's items are. So two saved spellings may have one rank.
+    Beside baskets whose items have an `other_type`, that form is text, unless the two types are alike, and it is
+    normalised and folded as their items are. So two saved spellings may have one rank.
     """
 
-    def __init__(self, job: Job, saved: Saved, source: Source | None = None) -> None:
+    def __init__(self, job: Job, saved: Saved, other_type: pa.DataType | None = None, fold_case: bool = False) -> None:
         self.sides = ["antecedent", "consequent"] if saved.kind == "rules" else ["items"]
-        self.item_type, self._source = saved_item_type(saved), source
-        other_type = source.item_type if source else self.item_type
-        self._as_text = other_type != self.item_type and not _signed(self.item_type, other_type)
+        self.item_type, self._other_type, self._fold_case = saved_item_type(saved), other_type, fold_case
+        self._as_text = other_type not in (None, self.item_type) and not _signed(self.item_type, other_type)
         self._seen, self._labels = Vocabulary(), list[pa.Array]()
         counts = self._read(job, saved)
         self.values = self._seen.values(plain_type(self.item_type))  # plain, by number
@@ -59,6 +58,11 @@ class Catalog:
             ranked = rank(job.scratch, batch_of(value=matched, count=most))
             self.items = Items(job.scratch, ranked, pa.string() if self._as_text else self.item_type)
             self.ranks = self.items.ranks(matched)[codes]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """By number, each item's place in the order of their values."""
+        return np.argsort(to_numpy(pc.sort_indices(restore(self.values, self.item_type)))).astype(np.uint32)
 
     def numbered(self, lists: pa.Array) -> Lists:
         """Saved lists, with the number of each item."""
@@ -115,12 +119,12 @@ class Catalog:
 
     def _matched(self) -> tuple[np.ndarray, pa.Array]:
         """By number, each item's place among the distinct values of the form that is matched; and those values."""
-        codes, values, source = np.arange(len(self.values), dtype=np.uint32), self.values, self._source
-        if source and self.item_type == pa.string():
-            codes, values = recode(codes, folded(values) if source.fold_case else values)
+        codes, values = np.arange(len(self.values), dtype=np.uint32), self.values
+        if self._other_type is not None and self.item_type == pa.string():
+            codes, values = recode(codes, folded(values) if self._fold_case else values)
         if (codes == DROPPED).any():
             raise _edited()
-        return codes, _comparable(values, self.item_type, source.item_type) if source and self._as_text else values
+        return codes, _comparable(values, self.item_type, self._other_type) if self._as_text else values
 
 
 def _encode(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:

@@ -1,18 +1,20 @@
 """Every measure of a rule, defined once from integer counts.
 
-Each is a ratio of two polynomials in the counts, or its root. Both are evaluated to 106 bits and rounded once, so
-nothing overflows or cancels, and rules with equal ratios get the same float.
+But for the two tests, each is a ratio of two polynomials in the counts, or its root. Both are evaluated to 106 bits
+and rounded once, so nothing overflows or cancels, and rules with equal ratios get the same float.
 """
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import to_arrow
+from ..base.arrays import to_arrow, to_numpy
 from ..base.jit import inner, kernel
+from ..base.records import sortable_floats
 
 
 def measure(name: str, both: np.ndarray, left: np.ndarray, right: np.ndarray, baskets: int) -> pa.Array:
@@ -26,15 +28,35 @@ def measure(name: str, both: np.ndarray, left: np.ndarray, right: np.ndarray, ba
     return to_arrow(values, ~np.isnan(values))
 
 
+def best_first(name: str, both: np.ndarray, left: np.ndarray, right: np.ndarray, baskets: int) -> np.ndarray:
+    """Unsigned numbers that sort rules by a measure, or by `count`, the best first and null last."""
+    if name == "count":
+        return ~both.astype(np.uint64)
+    values = measure(name, both, left, right, baskets)
+    keys = sortable_floats(to_numpy(values)) * to_numpy(values.is_valid())
+    return keys if name == "p_value" else ~keys  # the one measure of which less is better
+
+
+def exactly(name: str, both: np.ndarray, left: np.ndarray, right: np.ndarray, baskets: int) -> np.ndarray | None:
+    """Fractions in the order of a measure that is a ratio or its root; None for any other, or if one is infinite."""
+    if name not in _MEASURES or name in ("p_value", "g_squared"):
+        return None
+    fractions = np.frompyfunc(lambda count: Fraction(int(count)), 1, 1)
+    try:
+        return _MEASURES[name](_Counts(*map(fractions, (both, left, right, np.full(len(both), baskets)))))
+    except ZeroDivisionError:
+        return None
+
+
 class _Wide(NamedTuple):
-    """Integers as the unevaluated sum of two floats. `low` is None while one float holds them all exactly."""
+    """Integers as the unevaluated sum of two floats. `low` is None while one float, or a fraction, holds them."""
 
     high: np.ndarray
     low: np.ndarray | None = None
 
     def times(self, other: "_Wide") -> "_Wide":
         product = self.high * other.high
-        if self.low is None and other.low is None and np.abs(product).max(initial=0) < 2.0**53:
+        if self.low is None and other.low is None and _is_exact(product):
             return _Wide(product)
         error = _product_error(self.high, other.high, product)
         return _exact_sum(product, error + self.high * other.rest + self.rest * other.high)
@@ -42,7 +64,7 @@ class _Wide(NamedTuple):
     def plus(self, other: "_Wide", sign: int = 1) -> "_Wide":
         if self.low is None and other.low is None:
             total = self.high + sign * other.high
-            if np.abs(total).max(initial=0) < 2.0**53:
+            if _is_exact(total):
                 return _Wide(total)
         highs = _exact_sum(self.high, sign * other.high)
         return _exact_sum(highs.high, highs.rest + self.rest + sign * other.rest)
@@ -57,6 +79,15 @@ class _Wide(NamedTuple):
     @property
     def rest(self) -> np.ndarray | float:
         return 0.0 if self.low is None else self.low
+
+
+def _is_exact(integers: np.ndarray) -> bool:
+    return integers.dtype == object or np.abs(integers).max(initial=0) < 2.0**53
+
+
+def _root(ratios: np.ndarray) -> np.ndarray:
+    """The square roots of floats. Fractions stay as they are, which keeps their order."""
+    return ratios if ratios.dtype == object else np.sqrt(ratios)
 
 
 def _exact_sum(one: np.ndarray, other: np.ndarray | float) -> _Wide:
@@ -113,7 +144,7 @@ def _zhang(c: _Counts) -> np.ndarray:
 
 def _phi(c: _Counts) -> np.ndarray:
     excess = c.excess
-    return np.sign(excess.high) * np.sqrt(excess.times(excess).over(c.margins))
+    return np.sign(excess.high) * _root(excess.times(excess).over(c.margins))
 
 
 def _chi_squared(c: _Counts) -> np.ndarray:
@@ -123,6 +154,18 @@ def _chi_squared(c: _Counts) -> np.ndarray:
 
 def _kappa(c: _Counts) -> np.ndarray:
     return 2 * c.excess.over(_product(c.left, c.baskets - c.right).plus(_product(c.right, c.baskets - c.left)))
+
+
+def _g_squared(c: _Counts) -> np.ndarray:
+    """The cells' surpluses add up to 0, so taking them off leaves terms that are all positive, and none cancels."""
+    surplus, not_left, not_right = c.excess.high / c.baskets, c.baskets - c.left, c.baskets - c.right
+
+    def term(count: np.ndarray, margins: np.ndarray, surplus: np.ndarray) -> np.ndarray:
+        return np.where(count > 0, count * np.log1p(surplus * c.baskets / margins), 0) - surplus
+
+    apart = term(c.left - c.both, c.left * not_right, -surplus) + term(c.right - c.both, not_left * c.right, -surplus)
+    alike = term(c.both, c.left * c.right, surplus) + term(c.baskets - c.either, not_left * not_right, surplus)
+    return 2 * np.sign(surplus) * np.abs(apart + alike)
 
 
 def _p_value(c: _Counts) -> np.ndarray:
@@ -141,7 +184,7 @@ _MEASURES: dict[str, Callable[[_Counts], np.ndarray]] = {
     "conviction": lambda c: _product(c.left, c.baskets - c.right).over(_product(c.baskets, c.left - c.both)),
     "zhang": _zhang,
     "jaccard": lambda c: c.both / c.either,
-    "cosine": lambda c: np.sqrt(_product(c.both, c.both).over(_product(c.left, c.right))),
+    "cosine": lambda c: _root(_product(c.both, c.both).over(_product(c.left, c.right))),
     "kulczynski": lambda c: _product(c.both, c.left + c.right).over(_product(c.left, c.right)) / 2,
     "imbalance": lambda c: np.abs(c.left - c.right) / c.either,
     "certainty": lambda c: c.excess.over(_product(c.left, c.baskets - c.right)),
@@ -151,6 +194,7 @@ _MEASURES: dict[str, Callable[[_Counts], np.ndarray]] = {
     "phi": _phi,
     "kappa": _kappa,
     "chi_squared": _chi_squared,
+    "g_squared": _g_squared,
     "p_value": _p_value,
 }
 

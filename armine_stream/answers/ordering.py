@@ -14,11 +14,11 @@ from ..base.arrays import batch_of, offsets_from, to_numpy
 from ..base.bits import ONE, ZERO, lowest_bit, signed
 from ..base.jit import kernel
 from ..base.lists import Lists
-from ..base.records import Records, number_at, put_number, sortable_floats, width_for
+from ..base.records import Records, number_at, put_number, width_for
 from ..base.views import list_at
 from ..runtime.sorting import records_in
 from .divisions import whole_side
-from .measures import measure
+from .measures import best_first
 from .rendering import RULE_COUNTS
 
 _DIGIT_BYTES = 4
@@ -42,11 +42,8 @@ class RuleRecords:
     def pack(self, rules: pa.RecordBatch, right: np.ndarray) -> Records:
         """The record of each rule: a division with its kept side's count in `left`, and its taken side's in `right`."""
         itemsets, both, left = whole_side(rules), to_numpy(rules["count"]), to_numpy(rules["left"])
-        keys, widths = both.view(np.uint64), self._widths
-        if widths.key and self.sort != "count":
-            values = measure(str(self.sort), both, left, right, self.baskets)
-            keys = sortable_floats(to_numpy(values)) * to_numpy(values.is_valid())  # null is the least
-            keys = ~keys if self.sort == "p_value" else keys  # the one measure of which less is better
+        widths = self._widths
+        keys = best_first(str(self.sort) if widths.key else "count", both, left, right, self.baskets)
         fixed = widths.key + widths.digits + 3 * widths.counts + 2 * widths.code
         offsets = offsets_from(itemsets.lengths * np.uint32(widths.code) + np.uint32(fixed))
         data = np.empty(offsets[-1] + 8, np.uint8)
@@ -100,7 +97,7 @@ def _pack(
         itemset = list_at(itemsets, row)
         both, left, right = np.uint64(counts[0][row]), np.uint64(counts[1][row]), np.uint64(counts[2][row])
         if widths.key:
-            place = put_number(data, place, ~keys[row], widths.key)
+            place = put_number(data, place, keys[row], widths.key)
         first_rest, second_rest = both, ZERO
         for _ in range(0, widths.digits, _DIGIT_BYTES):
             first, first_rest = divmod(first_rest << bits, left)

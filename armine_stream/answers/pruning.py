@@ -9,12 +9,12 @@ import pyarrow as pa
 from ..base.arrays import rebatch, to_numpy
 from ..base.jit import kernel
 from ..base.lists import take
+from ..base.ratios import is_at_least
 from ..base.vocabulary import Spans, Vocabulary
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.tables import by_partition
 from .divisions import kept_side, taken_side
-from .ratios import is_at_least
 from .trie import Trie
 
 

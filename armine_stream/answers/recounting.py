@@ -29,7 +29,7 @@ _COUNTS = {"itemsets": ["count"], "rules": list(RULE_COUNTS)}
 def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Blocks]:
     """The scan's totals, and the saved rows in their order with the new counts added as `new_count` and so on."""
     with job.phase("reading the saved result"):
-        catalog, names = Catalog(job, saved, source), _COUNTS[saved.kind]
+        catalog, names = Catalog(job, saved, source.item_type, source.fold_case), _COUNTS[saved.kind]
         questions = write_records(job, "questions", _questions(saved, catalog))
         trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
         for records in sorted_records(job, questions):
@@ -65,8 +65,10 @@ def recounted(job: Job, saved: Saved, source: Source) -> tuple[Outcome, Blocks]:
                 batch = batch.append_column(f"new_{name}", to_arrow(column))
             yield batch
 
+    blocks = Blocks.of_batches(job, rows())
     with job.phase("gathering the counts"):
-        return outcome, Blocks.of_batches(job, rows())
+        blocks.keep()
+    return outcome, blocks
 
 
 def _questions(saved: Saved, catalog: Catalog) -> Iterator[Lists]:

@@ -12,13 +12,14 @@ from ..base.vocabulary import Table, Vocabulary, slot_of_number
 from ..runtime.activity import checkpoint
 
 _PAIRS_PER_CALL = 1 << 16
+_PAIRS_PER_SET = 1 << 10
 
 
 class Trie:
     """A node is a code in a vocabulary of (parent, item). Several trees share it, each under its own numbered root."""
 
     def __init__(self) -> None:
-        self._edges = Vocabulary()
+        self._edges, self._depth = Vocabulary(), 0
         self._below = np.zeros(0, np.uint64)  # by node, bit `item % 64` for each child: spares most look-ups
 
     @property
@@ -32,7 +33,8 @@ class Trie:
     def add(self, roots: np.ndarray, itemsets: Lists) -> np.ndarray:
         """The node of each of these ascending, non-empty lists, which it inserts."""
         nodes, rows, lengths = ~roots, np.arange(itemsets.rows), itemsets.lengths
-        for depth in range(int(lengths.max(initial=0))):
+        self._depth = max(self._depth, int(lengths.max(initial=0)))
+        for depth in range(self._depth):
             rows = rows[lengths[rows] > depth]
             items = itemsets.codes[itemsets.offsets[rows] + depth]
             parents = nodes[rows]
@@ -45,8 +47,8 @@ class Trie:
 
     def inside(self, roots: np.ndarray, sets: Lists) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Every (row, node) such that the node's itemset is a subset of that ascending list. Buffers are reused."""
-        pairs = np.empty((2, _PAIRS_PER_CALL), np.uint32)
-        stack, state = np.empty((int(sets.lengths.max(initial=0)) + 1, 2), np.int64), np.array([0, -1])
+        pairs = np.empty((2, min(_PAIRS_PER_CALL, _PAIRS_PER_SET * sets.rows)), np.uint32)
+        stack, state = np.empty((self._depth + 1, 2), np.int64), np.array([0, -1])
         while state[0] < sets.rows:
             checkpoint()
             found = _walk(self._edges.table, self._below, ~roots, sets, state, stack, pairs)

@@ -97,7 +97,7 @@ def machine() -> str:
     return digest(processor, sys.version, numba.__version__, np.__version__, options)
 
 
-def _path_of(kind: type) -> str:
+def _path_of(kind: type | FunctionType) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
@@ -107,7 +107,7 @@ def _digest_of(function: FunctionType) -> str:
     codes = list(_nested(function.__code__))
     own = [(code.co_code, code.co_names, [c for c in code.co_consts if not isinstance(c, CodeType)]) for code in codes]
     names = [name for code in codes for name in code.co_names if name in function.__globals__]
-    return digest(own, [_meaning(function.__globals__[name]) for name in names])
+    return digest(_path_of(function), own, [_meaning(function.__globals__[name]) for name in names])
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -65,6 +65,17 @@ def rules(inputs: tuple[str, ...], **given: Any) -> None:
     _run("rules", "rules", [list(inputs)], **given)
 
 
+@_command(_INPUTS, *flags_of("partners", options.FORMATS))
+def partners(inputs: tuple[str, ...], **given: Any) -> None:
+    """List what is bought together with each item.
+
+    \b
+    Example:
+      armine-stream partners data/groceries.csv --top 3 -o partners.parquet
+    """
+    _run("partners", "rules", [list(inputs)], **given)
+
+
 @_command(click.Argument(["saved"]), _INPUTS, *flags_of("recount", options.FORMATS))
 def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Count saved itemsets or rules on other data.
@@ -86,7 +97,7 @@ def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
 def recommend(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Suggest the best next items for each basket.
 
-    RULES is a Parquet file that rules wrote.
+    RULES is a Parquet file that rules or partners wrote.
 
     \b
     Examples:
@@ -166,6 +177,8 @@ def _run(
         space_for("standard output"),
         target.open(chosen) if target else contextlib.nullcontext(sys.stdout.buffer) as out,
     ):
+        if kind and not target:
+            len(result)  # which makes every row, so that a failure leaves a pipe empty
         if kind is None:
             as_json = format == "json" or (format is None and str(output).endswith(".json"))
             out.write(_json(result.to_dict()) if as_json else f"{result}\n".encode(errors="replace"))

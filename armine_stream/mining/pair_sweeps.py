@@ -28,7 +28,7 @@ _PAIRS_PER_CALL = 1 << 26
 _BYTES_PER_CARRY = 4  # each takes 256 partners, and those of one cell are summed as they come
 # More cells in one sweep would save less in reading the spool than they lose in the processor's cache.
 _MOST_CELLS = 12 << 20
-_LANES = 32  # the processor compares up to so many codes at once, so zeros fill each block up to a multiple
+LANES = 32  # the processor compares up to so many codes at once, so zeros fill each block up to a multiple
 
 
 class BasketSpooler:
@@ -43,10 +43,10 @@ class BasketSpooler:
 
     def add(self, baskets: Lists) -> None:
         """Spools the ranked baskets that hold a pair."""
-        spooled = np.zeros(len(baskets.codes) + baskets.rows + _LANES, self._code_type)
-        scratch = np.empty(int(baskets.lengths.max(initial=0)) + _LANES, self._code_type)
+        spooled = np.zeros(len(baskets.codes) + baskets.rows + LANES, self._code_type)
+        scratch = np.empty(int(baskets.lengths.max(initial=0)) + LANES, self._code_type)
         filled = _spool_sorted(baskets, scratch, spooled, self._partners)
-        self._writer.append(batch_of(code=spooled[: -(-filled // _LANES) * _LANES]))
+        self._writer.append(batch_of(code=spooled[: -(-filled // LANES) * LANES]))
 
     def close(self) -> dict[str, list[Part]]:
         """The tables `baskets` and `partners`."""
@@ -64,7 +64,7 @@ class Sweep(NamedTuple):
 
 def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) -> list[Sweep]:
     """Sweeps that each fit in a thread's memory, and that give at least so many tasks about equal work."""
-    partners, room = _summed(folder, spooled["partners"]), budget.of(Share.SWEEP)
+    partners, room = summed(folder, spooled["partners"]), budget.of(Share.SWEEP)
     cells = np.arange(len(partners))
     as_rows = cells + np.minimum(partners // WRAP, 8 * cells) * _BYTES_PER_CARRY
     as_lists = partners * (2 if len(partners) < 1 << 16 else 4) + 16
@@ -86,7 +86,7 @@ def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, 
     if sweep.in_rows:
         found = _count_in_rows(blocks, sweep, min_count, budget.chunk)
     else:
-        partners = _summed(folder, spooled["partners"], slice(sweep.first, sweep.stop))
+        partners = summed(folder, spooled["partners"], slice(sweep.first, sweep.stop))
         found = _count_in_lists(blocks, sweep, partners, min_count, budget.chunk)
     writer, distinct = folder.writer("L2"), 0
     for pairs, counts, met in found:
@@ -97,7 +97,7 @@ def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, 
     return Outcome({"L2": writer.close()}, {"distinct": distinct})
 
 
-def _summed(folder: Folder, partners: Parts, classes: slice = slice(None)) -> np.ndarray:
+def summed(folder: Folder, partners: Parts, classes: slice = slice(None)) -> np.ndarray:
     """These classes' numbers of partners, in all the tasks' parts of the spool."""
     first, *others = partners
     total = to_numpy(folder.load([first])["count"])[classes].copy()
@@ -114,7 +114,7 @@ def _count_in_rows(
     cells, carries = np.zeros(starts[-1], np.uint8), _Carries()
     wrapped = np.empty(chunk + sweep.stop, np.uint32)
     for block in blocks:
-        places, done = _places_in(block, sweep), 0
+        places, done = places_in(block, sweep.first + 1, sweep.stop + 1), 0
         while done < len(places):
             checkpoint()
             done, found = _add_to_rows(block, places, done, sweep.first + 1, starts, cells, wrapped)
@@ -158,7 +158,7 @@ def _count_in_lists(
     cursors = offsets[:-1].copy()
     for block in blocks:
         listed = np.empty(offsets[-1], block.dtype) if listed is None else listed
-        _list_partners(block, _places_in(block, sweep), sweep.first + 1, cursors, listed)
+        _list_partners(block, places_in(block, sweep.first + 1, sweep.stop + 1), sweep.first + 1, cursors, listed)
     row = np.zeros(sweep.stop + 1, np.uint32)
     for some in runs(partners, 4 * chunk):
         checkpoint()
@@ -171,10 +171,10 @@ def _count_in_lists(
         yield found[0, :size], found[1, :size], met
 
 
-def _places_in(block: np.ndarray, sweep: Sweep) -> np.ndarray:
-    """Where the sweep's classes occur in a block of the spool."""
+def places_in(block: np.ndarray, low: int, high: int) -> np.ndarray:
+    """Where a block of a spool has the codes from `low` up to `high`."""
     places = np.empty(len(block), np.uint32)
-    return places[: _find_places(block, sweep.first + 1, sweep.stop - sweep.first, places)]
+    return places[: _find_places(block, low, high - low, places)]
 
 
 @kernel

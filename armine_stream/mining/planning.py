@@ -20,7 +20,7 @@ UNLIMITED = 1 << 62  # a number of rows
 LONGEST_WITH_SUBSETS = 64
 
 # Measures that a rule can only do well in if it has a high count.
-_BOUND_BY_COUNT = ("count", "support", "leverage", "p_value")
+_BOUND_BY_COUNT = ("count", "support", "leverage", "p_value", "g_squared")
 _FIRST_ITEMSETS = 1 << 16
 ITEMSETS_PER_RULE = 16  # of the commonest, that are tried first for each wanted rule
 

@@ -48,6 +48,11 @@ class Items:
         ranks[self.codes] = np.arange(len(ranks), dtype=np.uint32)
         return self.values.take(to_arrow(ranks))
 
+    @cached_property
+    def rarest_first(self) -> np.ndarray:
+        """The ranks from the rarest item to the commonest, and of equally common ones in the order of their codes."""
+        return np.lexsort((self.codes, self.counts)).astype(np.uint32)
+
     def ranks(self, values: pa.Array) -> np.ndarray:
         """The rank of each plain value, or `DROPPED`."""
         return self._vocabulary.find(keys_of(values))

@@ -5,8 +5,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,15 +23,14 @@ from ..runtime.workdir import temporary_root
 _IN_MEMORY = 4 * MIB
 
 
-class Blocks(NamedTuple):
-    """Rows that can be read any number of times. Threads may unpack several blocks at once."""
+@dataclass
+class Blocks:
+    """A result's rows. Threads may unpack several blocks at once, to batches that are small enough to render."""
 
     read: Callable[[], Iterator[pa.RecordBatch]]
-    rows: int
-    unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = lambda block: [
-        block
-    ]  # to batches that are small enough to render
-    spool_in: str | None = None  # the folder for a spool, if they end with their job
+    rows: int | None  # None while they are yet to be made; they can then be read only once, unless they are kept
+    spool_in: str | None  # the folder for their spool, until they are kept
+    unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = lambda block: [block]
 
     @classmethod
     def of_table(cls, job: Job, table: Range, order: Order, ordered: bool, top: int | None) -> "Blocks":
@@ -44,10 +43,7 @@ class Blocks(NamedTuple):
                 pieces = ranges(job, table, order, top)
             release_memory()
             return cls(
-                partial(map, folder.load, pieces),
-                min(table.rows, top or table.rows),
-                unpack,
-                _spool_folder(job),
+                partial(map, folder.load, pieces), min(table.rows, top or table.rows), _spool_folder(job), unpack
             )
 
         def read() -> Iterator[pa.RecordBatch]:
@@ -55,18 +51,27 @@ class Blocks(NamedTuple):
                 sizes = order.rows(batch) * np.diff(offsets_of(batch[0]))
                 yield from (batch[rows] for rows in runs(sizes, chunk * 3 // 4))
 
-        return cls(read, table.rows, unpack, _spool_folder(job))
+        return cls(read, table.rows, _spool_folder(job), unpack)
 
     @classmethod
     def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> "Blocks":
-        """These batches, which outlast the job."""
-        spool = _Spool(batches, _spool_folder(job))
-        release_memory()
-        return cls(spool.__iter__, spool.rows)
+        """These batches, which are made as they are read."""
 
-    def kept(self) -> "Blocks":
-        """The same blocks, in a form that outlasts the job."""
-        return self._replace(read=_Spool(self.read(), self.spool_in).__iter__, spool_in=None) if self.spool_in else self
+        def read() -> Iterator[pa.RecordBatch]:
+            rows = 0
+            for batch in batches:
+                rows += batch.num_rows
+                yield from [batch] if batch.num_rows else []
+            blocks.rows = rows
+
+        blocks = cls(read, None, _spool_folder(job))
+        return blocks
+
+    def keep(self) -> None:
+        """Moves the blocks to a spool, which outlasts the job and can be read any number of times."""
+        if self.spool_in:
+            self.read, self.spool_in = _Spool(self.read(), self.spool_in).__iter__, None
+            release_memory()
 
 
 def _spool_folder(job: Job) -> str:
@@ -90,7 +95,7 @@ class _Spool:
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._spans: list[tuple[int, int]] = []
-        self.rows, room = 0, Room.at(folder)
+        room = Room.at(folder)
         for batch in batches:
             checkpoint()
             if batch.num_rows:
@@ -99,7 +104,6 @@ class _Spool:
                 with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as stream:
                     stream.write_batch(batch)
                 self._spans.append((start, self._file.tell() - start))
-                self.rows += batch.num_rows
                 record("spill:result", _on_disk(self._file.tell()) - _on_disk(start))
         self._file.flush()
         self._held: bytes | None = None

@@ -60,7 +60,9 @@ class Result:
         self._threads = min(job.budget.threads, _MOST_THREADS)
 
     def __len__(self) -> int:
-        return self._blocks.rows
+        if self._blocks.rows is None:
+            self._blocks.keep()
+        return self._blocks.rows or 0
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows, a few megabytes at a time."""
@@ -112,7 +114,7 @@ class Result:
 
     def _kept(self) -> Self:
         """This result, with its rows moved out of the job's folder if they are there."""
-        self._blocks = self._blocks.kept()
+        self._blocks.keep()
         return self
 
     def _saved(self) -> Saved:
@@ -128,7 +130,7 @@ class Result:
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
-                write_saved(out, pieces, self.schema, self.kind, len(self), self.about)
+                write_saved(out, pieces, self.schema, self.kind, self.about)
         else:
             lines = _TEXT_FORMATS[format]()
             with contextlib.closing(self._shown(out, lines)) as texts:
@@ -143,7 +145,7 @@ class Result:
         """As `_pieces`, with a bar if progress is wanted and would not mix with the output."""
         rows, showing = 0, self._progress and not out.isatty()
         with (
-            bar("writing", lambda: rows, len(self), "rows") if showing else contextlib.nullcontext(),
+            bar("writing", lambda: rows, self._blocks.rows, "rows") if showing else contextlib.nullcontext(),
             contextlib.closing(self._pieces(lambda piece: (piece.num_rows, finish(piece)))) as pieces,
         ):
             for more, finished in pieces:

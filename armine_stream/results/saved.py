@@ -20,6 +20,7 @@ METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 1
 
 _BATCH_ITEMS = 1 << 18
+_SAMPLE_ROWS = 1 << 14
 _BATCH_BYTES = 2 * MIB
 _GROUP_BYTES = 8 * MIB
 
@@ -129,36 +130,45 @@ def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) 
 
 
 def write_saved(
-    out: BinaryIO, batches: Iterable[pa.RecordBatch], schema: pa.Schema, kind: str, rows: int, about: dict[str, Any]
+    out: BinaryIO, batches: Iterable[pa.RecordBatch], schema: pa.Schema, kind: str, about: dict[str, Any]
 ) -> None:
-    """Write batches that `storable` has prepared."""
+    """Write batches that `storable` has prepared. `about` is looked at once they are all written."""
     batches = iter(batches)
     first = list(itertools.islice(batches, 1))
     stored = schema
     for place, column in enumerate(first[0].columns if first else []):
         if dictionary_of(column) is not None:
             stored = stored.set(place, schema.field(place).with_type(column.type))
-    described = {"format_version": FORMAT_VERSION, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
-    metadata = {METADATA_KEY: json.dumps(described).encode()}
-    # Readers restore Arrow types from this entry, so it names the plain ones and not those that were handed over.
-    metadata[b"ARROW:schema"] = base64.b64encode(schema.with_metadata(metadata).serialize())
     scalars = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    # Measures seldom repeat, so a dictionary of them would cost more time than the space is worth.
     coded = [f"{field.name}.list.element" for field in schema if pa.types.is_list(field.type)]
-    coded += [name for name in scalars if name == "support" or not pa.types.is_floating(schema.field(name).type)]
+    coded += [name for name in scalars if not first or _repeats(first[0][name])]
     options = {"use_dictionary": coded, "write_statistics": scalars, "write_batch_size": 8192}
     with pq.ParquetWriter(out, stored, store_schema=False, **options) as writer:
         group: list[pa.RecordBatch] = []
-        size = 0
+        size = rows = 0
         for batch in itertools.chain(first, batches):
             group.append(conform(batch, stored))
-            size += group[-1].nbytes
+            size, rows = size + group[-1].nbytes, rows + batch.num_rows
             if size >= _GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
                 group, size = [], 0
         if group:
             writer.write_table(pa.Table.from_batches(group))
-        writer.add_key_value_metadata(metadata)
+        writer.add_key_value_metadata(_metadata(schema, kind, rows, about))
+
+
+def _metadata(schema: pa.Schema, kind: str, rows: int, about: dict[str, Any]) -> dict[bytes, bytes]:
+    described = {"format_version": FORMAT_VERSION, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
+    metadata = {METADATA_KEY: json.dumps(described).encode()}
+    # Readers restore Arrow types from this entry, so it names the plain ones and not those that were handed over.
+    metadata[b"ARROW:schema"] = base64.b64encode(schema.with_metadata(metadata).serialize())
+    return metadata
+
+
+def _repeats(column: pa.Array) -> bool:
+    """Whether a column's first values repeat enough for a dictionary to be worth its time."""
+    first = decoded(column[:_SAMPLE_ROWS])
+    return not pa.types.is_floating(first.type) or 3 * len(first.unique()) < 2 * len(first)
 
 
 def storable(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -45,6 +45,7 @@ class Share(Enum):
     TRIANGLE = "triangle", "scan 2", Fraction(2, 3)
     CARRIES = "counts past a byte", "scan 2", Fraction(1, 3)
     SWEEP = "rows or lists of partners", "sweeps", Fraction(1)
+    COMPANIONS = "rows or lists of companions", "sweeps for partners", Fraction(3, 4)
     TREES = "trees and counts", "scan 3", Fraction(1, 3)
     ROW_BUFFER = "rows", "scan 3", Fraction(1, 3)
     HEAD = "head", "scan 3", Fraction(1, 3)

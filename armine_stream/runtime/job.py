@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -113,7 +113,8 @@ class Job:
 
     def make_room(self, piece: Piece) -> None:
         """Lowers the budget, and if need be the threads, for input that can only be read in large pieces."""
-        self.budget = self.budget.with_room_for(piece)
+        budget = self.budget.with_room_for(piece)
+        self.budget = replace(budget, table=min(budget.table, self.budget.table))  # a cluster's workers may need that
         self.threads.narrow(self.budget.threads)
 
     def stats(self) -> dict[str, Any]:

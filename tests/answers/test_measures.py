@@ -1,5 +1,6 @@
 """The measures against exact fractions, mlxtend and SciPy."""
 
+import decimal
 import itertools
 import math
 import random
@@ -48,6 +49,17 @@ def exact(both, left, right, baskets):
     }
 
 
+def g_squared(both, left, right, baskets):
+    """The textbook form, to 60 digits."""
+    cells = [(both, left, right), (left - both, left, baskets - right), (right - both, baskets - left, right)]
+    cells.append((baskets - left - right + both, baskets - left, baskets - right))
+    with decimal.localcontext(prec=60):
+        size = 2 * sum(
+            seen * (decimal.Decimal(seen * baskets) / (row * column)).ln() for seen, row, column in cells if seen
+        )
+    return math.copysign(size, both * baskets - left * right)
+
+
 def tables(baskets):
     """Every table of a few baskets; of many, random ones, half of them next to independence."""
     if baskets < 20:
@@ -67,7 +79,7 @@ def computed(name, rows, baskets):
 def test_each_measure_is_its_exact_value_rounded_once(baskets):
     rows = tables(baskets)
     wanted = [exact(*row, baskets) for row in rows]
-    assert {*wanted[0], "p_value"} == {*DEFAULT_MEASURES, *EXTRA_MEASURES}
+    assert {*wanted[0], "p_value", "g_squared"} == {*DEFAULT_MEASURES, *EXTRA_MEASURES}
     for name in wanted[0]:
         assert computed(name, rows, baskets) == [each[name] for each in wanted], name
 
@@ -112,3 +124,11 @@ def test_p_value_at_billions_of_baskets():
     assert computed("p_value", [(half // 2 + step, half, half) for step in steps], baskets) == pytest.approx(
         wanted, 1e-7
     )
+
+
+@pytest.mark.parametrize("baskets", [1, 7, 10**4, 10**10])
+def test_g_squared_keeps_its_digits_and_ties_with_the_reverse_rule(baskets):
+    both, left, right = np.array(tables(baskets)).T
+    found = measure("g_squared", both, left, right, baskets).to_pylist()
+    assert found == pytest.approx([g_squared(*table, baskets) for table in tables(baskets)], rel=1e-9, abs=1e-14)
+    assert found == measure("g_squared", both, right, left, baskets).to_pylist()

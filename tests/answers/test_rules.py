@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import armine_stream as arm
 from armine_stream.answers.divisions import divisions_of
 from armine_stream.answers.ordering import RuleRecords
-from armine_stream.answers.ratios import is_at_least, reaches
 from armine_stream.base.arrays import to_arrow
 from armine_stream.base.jit import kernel
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of
+from armine_stream.base.ratios import is_at_least, reaches
 from armine_stream.mining import planning
 from armine_stream.runtime.budget import Budget
 from armine_stream.runtime.sorting import records_batch
@@ -118,7 +118,7 @@ def test_one_consequent_is_pushed_into_dense_classes(table, kind, prune):
     assert len(found) and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=200), **options))
 
 
-@pytest.mark.parametrize("sort", ["count", "leverage", "p_value"])
+@pytest.mark.parametrize("sort", ["count", "leverage", "p_value", "g_squared"])
 @pytest.mark.parametrize("more", [{}, {"minconf": 0.97}, {"consequent": 20, "prune": True}, {"generators": True}])
 @pytest.mark.parametrize("strategy", ["candidates", "projection"])
 def test_the_best_rules_are_found_among_ever_more_itemsets(monkeypatch, sort, more, strategy):
@@ -143,28 +143,6 @@ def test_recount(old, new, budget, as_text):
     ]
     assert rows(rules_again, "old_lift") == rows(rules, "lift")
     assert again.stats["scans"] == 1
-
-
-@SEEDED
-@given(short_baskets, basket_lists, st.integers(1, 4), budgets)
-def test_recommend(old, new, top, budget):
-    rules = arm.rules(old, mincount=1, minconf=0.4)
-    with within(budget):
-        result = arm.recommend(rules, new, top=top, layout="baskets")
-    assert rows(result, "basket", "rank", "item", "antecedent", "consequent") == [
-        (number, rank, *offer)
-        for number, basket in enumerate(new, 1)
-        for rank, offer in enumerate(oracle.recommendations(rows(rules), basket, top), 1)
-    ]
-
-
-def test_recommend_orders_a_long_table_by_key():
-    rules = arm.rules(PAPER, mincount=3)
-    table = pa.table({"order": ["b", "a", "b", "c"], "sku": [7, 2, 9, 4]})
-    result = arm.recommend(rules, table, basket="order", item="sku", top=1)
-    expected = [oracle.recommendations(rows(rules), basket, 1)[0][0] for basket in ([2], [7, 9])]
-    assert rows(result, "basket", "item") == list(zip("ab", expected, strict=True))
-    assert rows(arm.recommend(rules, with_items=[7, 9], top=1), "item") == [(expected[1],)]
 
 
 def test_only_the_star_is_special_in_a_pattern():

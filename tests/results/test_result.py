@@ -40,7 +40,7 @@ def collect(blocks, render, schema, kind="itemsets", protected=()):
     with start(Resources(threads=2)) as job:
         return Result(
             job, kind, Blocks.of_batches(job, blocks), render, schema, ABOUT, [str(path) for path in protected]
-        )
+        )._kept()
 
 
 def itemsets(values, lists, encoded=True, block=2, protected=(), fail=None):
@@ -154,7 +154,7 @@ def test_a_large_result_keeps_its_order_for_independent_readers(tmp_path):
         saved = open_saved(source)
         assert (saved.kind, saved.about, saved.rows) == ("itemsets", ABOUT, 150_000)
         batches = list(saved.coded(["count", "items"]))
-        assert pa.Table.from_batches(batches).equals(whole.select(["count", "items"]))
+        assert pa.Table.from_batches(saved.batches()).equals(whole)
         assert max(len(batch["items"].flatten()) for batch in batches) <= 1 << 18
 
 
@@ -275,7 +275,7 @@ batch = batch_of(items=list_array(np.arange(2, dtype=np.uint32), items), count=n
 schema = batch.schema.set(0, pa.field("items", pa.list_(pa.string())))
 about = dict(baskets=1, min_count=1, filters={}, input="", layout="")
 with start(Resources()) as job:
-    result = Result(job, "itemsets", Blocks.of_batches(job, [batch]), lambda block: block, schema, about, [])
+    result = Result(job, "itemsets", Blocks.of_batches(job, [batch]), lambda block: block, schema, about, [])._kept()
 for name in "csv", "jsonl", "fimi", "html", "parquet":
     result.write("out." + name)
 repr(result), result.to_arrow(), list(open_saved("out.parquet").batches())

@@ -99,7 +99,7 @@ class ParquetFile(Container):
         leaves, groups = self._leaves(names), range(self._footer.num_row_groups)
         first = Group.of(self._footer, 0, leaves) if groups else None
         rows = SAMPLE_ROWS if not first or not first.values else _PEEK_VALUES * first.rows // first.values
-        self._request.budget.with_room_for(large_page(self.name, self._first_pages([first] if first else []), 1))
+        self._request.takes(large_page(self.name, self._first_pages([first] if first else []), 1))
         with reading_errors(self.name), self._file.open_whole() as handle:
             reader = open_reader(handle, self._footer, len(leaves))
             batches = reader.iter_batches(max(1, min(rows, SAMPLE_ROWS)), groups, leaves, use_threads=False)

@@ -1,16 +1,16 @@
 """Comparing ratios of counts exactly. Floats decide where they are sure to be right, and integers near the boundary.
 
-There are two forms: a threshold may have any number of digits, which takes Python's integers, and `--prune` compares
-so many pairs of rules that it takes a kernel. Two other places cannot use either, since they need no comparison but a
-value for each rule alone: `ordering.py` digits that the external sort can order, and `measures.py` the nearest float.
+There are two forms: a threshold may have any number of digits, which takes Python's integers, and `--prune` and
+`partners` compare so many ratios that it takes a kernel. Two other places need no comparison but a value for each rule
+alone: `answers/ordering.py` digits that the external sort can order, and `answers/measures.py` the nearest float.
 """
 
 from fractions import Fraction
 
 import numpy as np
 
-from ..base.bits import signed
-from ..base.jit import inline
+from .bits import signed
+from .jit import inline
 
 
 @inline

@@ -1,0 +1,157 @@
+"""Saved rules as offers, and the best of those for a basket. The command and `Recommender` both go by this.
+
+An offer is one item of one rule's consequent. Offers are numbered in the order of their ranking: lower is better.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ..base.arrays import batch_of, in_chunks, to_arrow, to_numpy
+from ..base.bits import ONE, ZERO
+from ..base.jit import inline, kernel
+from ..base.lists import Lists, group, side_by_side, take, where
+from ..base.records import Records, of_lists, of_numbers
+from ..base.views import list_at
+from ..base.vocabulary import distinct_pairs
+from ..mining.families import families_of
+from ..results.columns import LABEL_COLUMNS
+from ..results.saved import Saved
+from ..runtime.job import Job
+from ..runtime.sorting import Order, Range, sorted_batches
+from ..runtime.tables import Parts
+from .catalog import Catalog
+from .lookup import Lookup
+from .measures import best_first
+from .rendering import RULE_COUNTS
+from .trie import Trie
+
+FREE = np.iinfo(np.int64).max  # the offer of a place that has none yet
+SIDES = ("antecedent", "consequent")
+
+
+def columns_of(saved: Saved) -> list[pa.Field]:
+    """The columns of a recommendation after `basket`: its rank, its item and any label, and those of its rule."""
+    rules = [field for field in saved.schema if field.name != "rank"]
+    offered = (("item", "consequent"), ("label", LABEL_COLUMNS["consequent"]))
+    own = [pa.field(name, each.type.value_type) for name, side in offered for each in rules if each.name == side]
+    return [pa.field("rank", pa.int64()), *own, *rules]
+
+
+def ranked_offers(job: Job, saved: Saved, catalog: Catalog) -> Parts:
+    """The table of the offers, best first: `item` and its rule's columns, with the catalog's numbers and no labels.
+
+    A rule with several items on the right does not offer one that has a rule of its own from the same antecedent.
+    """
+    alone, others = job.scratch.writer("offers"), job.scratch.writer("offers")
+    for offers in _offers(saved, catalog, job.budget.chunk):
+        is_alone = Lists.from_arrow(offers["consequent"]).lengths == 1
+        alone.append(where(offers, is_alone))
+        others.append(where(offers, ~is_alone))
+    kept, shared = alone.close(), others.close()
+    if shared:
+        own = (families_of(_with_item(batch), np.ones(batch.num_rows, np.uint8)) for batch in job.scratch.read(kept))
+        lookup = Lookup(job, job.scratch.write("offers", own))
+        unmatched = lookup.answer(job.scratch.read(shared), _with_item, lambda batch, met: where(batch, met == 0))
+        kept += job.scratch.write("offers", unmatched)
+        del lookup, unmatched
+    ranked = sorted_batches(job, Range.of(kept), Order(partial(_ranking, saved, catalog.codes)))
+    return job.scratch.write("offers", (batch.drop_columns("row") for batch in ranked))
+
+
+def _offers(saved: Saved, catalog: Catalog, chunk: int) -> Iterator[pa.RecordBatch]:
+    """The offers in the saved order, with the `row` of their rule."""
+    first = 0
+    for rules in saved.coded([name for name in saved.schema.names if name not in (*LABEL_COLUMNS.values(), "rank")]):
+        columns = dict(zip(rules.schema.names, rules.columns, strict=True))
+        columns |= {side: catalog.numbered(rules[side]).to_arrow() for side in SIDES}
+        for some in in_chunks(batch_of(**columns, row=first + np.arange(rules.num_rows)), chunk):
+            offered = Lists.from_arrow(some["consequent"])
+            yield take(some, np.repeat(np.arange(some.num_rows), offered.lengths)).add_column(
+                0, "item", to_arrow(offered.codes)
+            )
+        first += rules.num_rows
+
+
+def _with_item(offers: pa.RecordBatch) -> Lists:
+    """Each offer's antecedent, and then its item."""
+    return side_by_side(Lists.from_arrow(offers["antecedent"]), Lists.from_matrix(to_numpy(offers["item"])[:, None]))
+
+
+def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records:
+    """The records that rank offers. `codes` put the catalog's numbers in the order of their values."""
+    both, left, right = (to_numpy(offers[name]).astype(np.int64) for name in RULE_COUNTS)
+    sort, item = saved.about["filters"].get("sort"), of_numbers(codes[to_numpy(offers["item"])], 4)
+    best = of_numbers(best_first(sort or "confidence", both, left, right, saved.about["baskets"]))
+    commonest, row = of_numbers(~both.astype(np.uint64)), of_numbers(to_numpy(offers["row"]))
+    if sort:  # the saved order settles ties, but that of `partners` goes by antecedent
+        return side_by_side(best, *[commonest] * ("rank" in saved.schema.names), row, item)
+    # The rest is the usual order of rules, which these may not have been saved in.
+    antecedents, consequents = (Lists.from_arrow(offers[side]) for side in SIDES)
+    sides = (of_lists(Lists(side.offsets, codes[side.codes] + np.uint32(1)), 4) for side in (antecedents, consequents))
+    end = of_numbers(np.zeros(offers.num_rows, np.uint32), 4)
+    return side_by_side(
+        best, commonest, of_numbers(consequents.lengths, 1), of_numbers(right), next(sides), end, next(sides), item
+    )
+
+
+class Segment:
+    """Some consecutive offers, by their antecedents. Threads may share it."""
+
+    def __init__(self, offers: pa.RecordBatch, catalog: Catalog, first: int) -> None:
+        """`first` is the number of the first offer."""
+        offsets, numbers = Lists.from_arrow(offers["antecedent"])
+        self._ranks = len(catalog.items or ())
+        every_rank = np.arange(self._ranks, dtype=np.uint32)
+        antecedents = Lists(offsets, catalog.ranks[numbers]).recoded(every_rank)  # two spellings may now be one item
+        self.first, self._items, self._trie = first, catalog.ranks[to_numpy(offers["item"])], Trie()
+        nodes = self._trie.add(np.zeros(offers.num_rows, np.uint32), antecedents.sorted())
+        # Of one antecedent's offers of an item, only the first can ever be taken.
+        pairs = distinct_pairs(nodes, self._items)[0]
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(pairs), prepend=-1)).astype(np.uint32)
+        by_node = group(nodes[firsts], self._trie.nodes)
+        self._by_node = Lists(by_node.offsets, firsts[by_node.codes])
+
+    def improve(self, baskets: Lists, best: np.ndarray) -> None:
+        """Fills the free places of baskets of ascending ranks. `best` has their (offer, item) pairs, best first."""
+        held = np.zeros(self._ranks, bool)
+        for rows, nodes in self._trie.inside(np.zeros(baskets.rows, np.uint32), baskets):
+            _consider(baskets, rows, nodes, (self._by_node, self._items, self.first), best, held)
+
+
+@inline
+def _place(own: np.ndarray, offer: int, item: int) -> None:
+    """Puts an offer among a basket's places, if it is better than any other of its item."""
+    place = 0
+    while place < len(own) - 1 and own[place, 1] != item and own[place, 0] != FREE:
+        place += 1
+    if offer < own[place, 0]:
+        while place and own[place - 1, 0] > offer:
+            own[place, 0], own[place, 1] = own[place - 1, 0], own[place - 1, 1]
+            place -= 1
+        own[place, 0], own[place, 1] = offer, item
+
+
+@kernel
+def _consider(
+    baskets: Lists, rows: np.ndarray, nodes: np.ndarray, offers: tuple, best: np.ndarray, held: np.ndarray
+) -> None:
+    """Improves each basket's places by the offers of the nodes that it matched. `held` is all false between baskets."""
+    (by_node, items, first), match = offers, ZERO
+    while match < len(rows):
+        row, own = rows[match], best[rows[match]]
+        for item in list_at(baskets, row):
+            held[item] = True
+        worst = own[len(own) - 1, 0] - first
+        while match < len(rows) and rows[match] == row:
+            for offer in list_at(by_node, nodes[match]):
+                if offer >= worst:
+                    break
+                if not held[items[offer]]:
+                    _place(own, first + offer, items[offer])
+                    worst = own[len(own) - 1, 0] - first
+            match += ONE
+        for item in list_at(baskets, row):
+            held[item] = False

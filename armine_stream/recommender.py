@@ -1,0 +1,121 @@
+"""`Recommender`: rules held in memory, for the offers of one live basket at a time."""
+
+import collections
+import functools
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow.fs import FileSystem
+
+from . import pipelines
+from .answers.catalog import Catalog, respelled
+from .answers.offers import FREE, SIDES, Segment, columns_of, ranked_offers
+from .base.arrays import to_numpy, true_at
+from .base.lists import Lists
+from .options import RECOMMENDATIONS, Resources, Selection
+from .results.result import Result
+from .runtime.job import start
+from .sources.values import restore, shown
+
+
+class Recommender:
+    """The offers that `recommend` would make, in microseconds. Threads may share one, and it can be pickled.
+
+    >>> import armine_stream as arm
+    >>> shop = Recommender(arm.partners([["tea", "milk"], ["tea", "milk"], ["soap"]]))
+    >>> [(offer.item, offer.confidence) for offer in shop.recommend(["tea", "no such item"])]
+    [('milk', 1.0)]
+    """
+
+    def __init__(self, rules: Result | str | os.PathLike[str], *, filesystem: FileSystem | None = None) -> None:
+        """`rules` is what `rules` or `partners` returned, or its Parquet file."""
+        resources = Resources(filesystem=filesystem)
+        saved = pipelines.saved_as(rules, resources, ("rules",))
+        self._fold_case = bool(saved.about["filters"].get("fold_case"))
+        self._names = ("basket", *(field.name for field in columns_of(saved)))
+        self._ranks: dict[Any, int] = {}
+        with start(resources) as job:
+            catalog = Catalog(job, saved, pa.string(), self._fold_case)
+            self._item_type, self._items = catalog.item_type, len(catalog.items or ())
+            if catalog.items:
+                self._hold(job.scratch.load(ranked_offers(job, saved, catalog)), catalog)
+
+    def recommend(self, items: Iterable[Any], top: int = RECOMMENDATIONS) -> list[Any]:
+        """The best `top` items that a basket lacks, as named tuples with the columns of `recommend`.
+
+        An item that no rule has is passed over.
+        """
+        if type(top) is not int or top < 1:
+            top = Selection(top=top).top or RECOMMENDATIONS
+        several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
+        ranks = sorted({rank for rank in map(self._rank_of, items if several else [items]) if rank is not None})
+        if not ranks:
+            return []
+        best = np.full((1, min(top, self._items), 2), FREE)
+        self._segment.improve(Lists(np.array([0, len(ranks)], np.uint32), np.array(ranks, np.uint32)), best)
+        offers = [offer for offer in best[0, :, 0].tolist() if offer != FREE]
+        return [self._row(rank, offer) for rank, offer in enumerate(offers, 1)]
+
+    def _hold(self, offers: pa.RecordBatch, catalog: Catalog) -> None:
+        """Keeps the offers in forms from which a few are quick to take."""
+        assert catalog.items
+        self._segment = Segment(offers, catalog, 0)
+        self._values = restore(catalog.values, catalog.item_type).to_pylist()
+        self._labels = None if catalog.labels is None else catalog.labels.to_pylist()
+        self._ranks = dict(zip(self._values, catalog.ranks.tolist(), strict=True))
+        self._ranks |= {text: rank for rank, text in enumerate(shown(catalog.items.values))}
+        self._sides = [Lists.from_arrow(offers[side]) for side in SIDES]
+        figures = offers.drop_columns(list(SIDES))
+        self._figures = np.rec.fromarrays(list(map(_with_nans, figures.columns))).view(np.ndarray)  # `item` first
+
+    def _rank_of(self, item: Any) -> int | None:
+        """The item's rank, if a rule has it. Only one that might be spelled in another way is looked at twice."""
+        rank = self._ranks.get(item)
+        plain_text = type(item) is str and item.isascii() and item == item.strip() and not self._fold_case
+        if (
+            rank is not None
+            or item is None
+            or (plain_text and self._is_text)
+            or (type(item) is int and not self._is_text)
+        ):
+            return rank
+        return self._ranks.get(_respelled(item, self._item_type, self._fold_case))
+
+    @functools.cached_property
+    def _is_text(self) -> bool:
+        return self._item_type == pa.string()
+
+    def _row(self, rank: int, offer: int) -> Any:
+        item, *figures = self._figures[offer].item()
+        sides = [codes[offsets[offer] : offsets[offer + 1]].tolist() for offsets, codes in self._sides]
+        own = [self._values[item], *([self._values[number] for number in side] for side in sides)]
+        own += [None if figure != figure else figure for figure in figures]
+        if self._labels:
+            own.insert(1, self._labels[item])
+            own += ([self._labels[number] for number in side] for side in sides)
+        return _offer(self._names, (1, rank, *own))
+
+
+def _with_nans(column: pa.Array) -> np.ndarray:
+    """A column of numbers, with NaN for null."""
+    return np.where(true_at(column.is_valid()), to_numpy(column), np.nan) if column.null_count else to_numpy(column)
+
+
+@functools.lru_cache(1 << 16, typed=True)
+def _respelled(item: Any, item_type: pa.DataType, fold_case: bool) -> str:
+    """An item as the command would read it after --with."""
+    return respelled(Selection(contains=(item,)).contains, item_type, fold_case)[0]
+
+
+def _offer(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _offer_type(names)._make(values)
+
+
+@functools.cache
+def _offer_type(names: tuple[str, ...]) -> Any:
+    """The named tuple with these fields. It has no name in a module, so it is pickled as a call."""
+    fields = collections.namedtuple("Offer", names, rename=True)  # type: ignore[misc]
+    return type("Offer", (fields,), {"__slots__": (), "__reduce__": lambda self: (_offer, (names, tuple(self)))})
