@@ -105,7 +105,7 @@ def test_a_terminal_gets_a_table():
             while data := os.read(ours, 1 << 16):
                 shown += data
     os.close(ours)
-    assert process.returncode == 0 and b"count  support" in shown and b" more" in shown
+    assert process.returncode == 0 and b"count  support" in shown and b" more" in shown and b"scan 1" in shown
 
 
 def test_a_closed_pipe_ends_quietly():

@@ -1,5 +1,6 @@
 """What one scan says about the data: its baskets, its items, what may spoil a run, and a threshold to try."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
+from ..errors import ResourceError
 from ..mining.armine import mine_itemsets
 from ..mining.count_items import baskets_by_length, scan_items
 from ..mining.planning import Goal
@@ -196,8 +198,10 @@ def _with_estimates(ladder: list[dict[str, Any]], sample: Sample, baskets: int) 
         min_count = Threshold(step["minsup"]).min_count(sample.baskets)
         more = more or (sample.baskets < baskets and min_count < _TELLING_COUNT)
         if not more and step["frequent_items"] > 1:
-            number = sample.itemsets(Goal(limit=_MOST_ESTIMATED), min_count)
-            known, more = (_MOST_ESTIMATED, True) if number is None else (number, False)
+            more = True
+            with contextlib.suppress(ResourceError):  # the cap may have no room for so many frequent items
+                number = sample.itemsets(Goal(limit=_MOST_ESTIMATED), min_count)
+                known, more = (_MOST_ESTIMATED, True) if number is None else (number, False)
         known = max(known, step["frequent_items"])
         step |= {"estimated_itemsets": int(float(f"{known:.2g}")), "more": more}
 

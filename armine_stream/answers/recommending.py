@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, concat, rebatch, to_arrow, to_numpy
+from ..base.arrays import batch_of, concat, in_chunks, rebatch, to_arrow, to_numpy
 from ..base.lists import Lists, take
 from ..base.records import sort_keys
 from ..results.columns import LABEL_COLUMNS
@@ -23,7 +23,8 @@ from .catalog import Catalog
 from .offers import FREE, SIDES, Segment, columns_of, ranked_offers
 
 _BLOCKS_AT_ONCE = 8
-_ROW_BYTES = 200  # of a recommendation with its rule, roughly
+_PLACE_BYTES = 48  # for each of a basket's places, with the row that it gives
+_RULE_BYTES = 150  # more, roughly, where the row has its rule's columns
 
 
 class _Block(NamedTuple):
@@ -78,7 +79,8 @@ class Recommendations:
         """The recommendations in the order of `basket`, which is a key, or a row number from 1."""
         blocks, threads = self._blocks(), self._job.threads
         if self._whole:
-            yield from map(_Block.rows, threads.map(partial(_Block.add, segment=self._whole[0]), blocks))
+            for rows in map(_Block.rows, threads.map(partial(_Block.add, segment=self._whole[0]), blocks)):
+                yield from in_chunks(rows, self._job.budget.block // _RULE_BYTES * rows.num_columns)  # to render
         while blocks_at_once := list(itertools.islice(blocks, _BLOCKS_AT_ONCE)):
             for segment, offers in self._segments():
                 list(threads.map(partial(_Block.add, segment=segment, offers=offers), blocks_at_once))
@@ -93,7 +95,7 @@ class Recommendations:
             unordered = Range.of(self._job.scratch.write("baskets", batches))
             batches = sorted_batches(self._job, unordered, Order(lambda batch: sort_keys(batch["key"])))
         for batch in batches:
-            row_bytes = _ROW_BYTES + batch["key"].nbytes // max(1, batch.num_rows)
+            row_bytes = _PLACE_BYTES + _RULE_BYTES * (not self._whole) + batch["key"].nbytes // max(1, batch.num_rows)
             most = max(1, room // row_bytes // max(1, self._top))
             for start in range(0, batch.num_rows, most):
                 some = batch.slice(start, most)

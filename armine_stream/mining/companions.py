@@ -23,6 +23,8 @@ from ..runtime.workdir import Outcome
 from .pair_sweeps import LANES, Sweep, places_in, summed
 from .ranking import Items
 
+_BYTES_PER_ITEM = 24  # in a sweep's own arrays, beyond what the items' share allows each thread
+
 
 class Beaten(Enum):
     """When a measure surely puts one companion behind another that is no commoner."""
@@ -78,6 +80,7 @@ def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) ->
     """Sweeps that each fit in a thread's memory, and that give at least so many tasks about equal work."""
     listed = summed(folder, spooled["partners"])
     room, as_rows = budget.of(Share.COMPANIONS), 8 * len(listed)
+    room = max(room - _BYTES_PER_ITEM * len(listed), room // 4)
     as_lists = listed * (2 if len(listed) < 1 << 16 else 4) + 16
     with_rows = int(np.argmax(np.append(as_lists > min(as_rows, room), True)))
     sizes = np.where(np.arange(len(listed)) < with_rows, as_lists, as_rows)

@@ -91,11 +91,8 @@ class Sample(NamedTuple):
     def itemsets(self, goal: Goal, min_count: int) -> int | None:
         """How many itemsets of a goal the sample has; None if they pass its limit."""
         goal = replace(goal, families=goal.shape.kind == Kind.ALL, kept=False, rule_limit=None)
+        plan = MiningPlan(Threshold(), "auto", wanted=goal, kinds=frozenset(), stored=goal, ordered=False)
         try:
-            return sum(
-                self.mine(
-                    MiningPlan(Threshold(), "auto", goal, frozenset(), goal, False), min_count
-                ).lk.by_length.values()
-            )
+            return sum(self.mine(plan, min_count).lk.by_length.values())
         except TooManyResults:
             return None

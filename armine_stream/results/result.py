@@ -130,7 +130,7 @@ class Result:
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
-                write_saved(out, pieces, self.schema, self.kind, self.about)
+                write_saved(out, pieces, self.schema, self.kind, self.about, 2 * self._piece)
         else:
             lines = _TEXT_FORMATS[format]()
             with contextlib.closing(self._shown(out, lines)) as texts:

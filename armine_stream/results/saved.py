@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 _BATCH_ITEMS = 1 << 18
 _SAMPLE_ROWS = 1 << 14
 _BATCH_BYTES = 2 * MIB
-_GROUP_BYTES = 8 * MIB
+_LEAST_GROUP_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,12 @@ def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) 
 
 
 def write_saved(
-    out: BinaryIO, batches: Iterable[pa.RecordBatch], schema: pa.Schema, kind: str, about: dict[str, Any]
+    out: BinaryIO,
+    batches: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    kind: str,
+    about: dict[str, Any],
+    group_bytes: int,
 ) -> None:
     """Write batches that `storable` has prepared. `about` is looked at once they are all written."""
     batches = iter(batches)
@@ -149,7 +154,7 @@ def write_saved(
         for batch in itertools.chain(first, batches):
             group.append(conform(batch, stored))
             size, rows = size + group[-1].nbytes, rows + batch.num_rows
-            if size >= _GROUP_BYTES:
+            if size >= max(group_bytes, _LEAST_GROUP_BYTES):
                 writer.write_table(pa.Table.from_batches(group))
                 group, size = [], 0
         if group:

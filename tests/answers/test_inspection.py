@@ -54,6 +54,12 @@ def test_the_estimates_are_near_the_truth_or_below_it(chunk):
     assert "estimated itemsets" in str(found) and "about 30" in str(found)
 
 
+def test_an_estimate_that_the_cap_has_no_room_for_is_a_lower_bound():
+    with within(Budget(2, 1 << 24, 1 << 20)):
+        last = arm.inspect(pa.table({"items": [[item, -item] for item in range(20_000)]})).thresholds[-1]
+    assert last["min_count"] == 1 and last["more"] and last["estimated_itemsets"] == 40_000
+
+
 def test_dense_data_gets_a_high_threshold():
     draw = random.Random(0)
     baskets = [[item for item in range(40) if draw.random() < 0.8] for _ in range(500)]

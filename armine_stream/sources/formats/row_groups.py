@@ -163,11 +163,8 @@ class ParquetSplit:
         for batch in reader.iter_batches(1 if wary else rows, numbers, self.leaves, use_threads=False):
             fence.next_batch()
             held.append(batch)
-            rows_left, taken, size = (
-                rows_left - batch.num_rows,
-                taken + batch.num_rows,
-                size + batch.get_total_buffer_size(),
-            )
+            rows_left, taken = rows_left - batch.num_rows, taken + batch.num_rows
+            size += batch.get_total_buffer_size()
             if wary and rows_left and taken < rows and size < 4 * self.chunk:
                 reader.set_batch_size(min(2 * batch.num_rows, few))
                 continue
