@@ -40,6 +40,7 @@ class Recommender:
         with start(resources) as job:
             catalog = Catalog(job, saved, pa.string(), self._fold_case)
             self._item_type, self._items = catalog.item_type, len(catalog.items or ())
+            self._are_text = catalog.item_type == pa.string()
             if catalog.items:
                 self._hold(job.scratch.load(ranked_offers(job, saved, catalog)), catalog)
 
@@ -74,19 +75,14 @@ class Recommender:
     def _rank_of(self, item: Any) -> int | None:
         """The item's rank, if a rule has it. Only one that might be spelled in another way is looked at twice."""
         rank = self._ranks.get(item)
-        plain_text = type(item) is str and item.isascii() and item == item.strip() and not self._fold_case
-        if (
-            rank is not None
-            or item is None
-            or (plain_text and self._is_text)
-            or (type(item) is int and not self._is_text)
-        ):
+        if rank is not None or item is None or self._is_spelled_as_saved(item):
             return rank
         return self._ranks.get(_respelled(item, self._item_type, self._fold_case))
 
-    @functools.cached_property
-    def _is_text(self) -> bool:
-        return self._item_type == pa.string()
+    def _is_spelled_as_saved(self, item: Any) -> bool:
+        if not self._are_text:
+            return isinstance(item, int | np.integer)
+        return isinstance(item, str) and item.isascii() and item == item.strip() and not self._fold_case
 
     def _row(self, rank: int, offer: int) -> Any:
         item, *figures = self._figures[offer].item()

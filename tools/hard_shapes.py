@@ -65,7 +65,7 @@ def large_result(folder: Path, scale: int) -> Path:
 
 def long_names_late(folder: Path, scale: int) -> Path:
     """Plain pages, with short names before the long ones."""
-    short, long = baskets(100_000 * scale), baskets(10_000)
+    short, long = baskets(100_000 * scale), baskets(5_000 + 500 * scale)
     parts = [
         pa.ListArray.from_arrays(each.offsets, named(each.values, size).cast(pa.string()))
         for each, size in ((short, 0), (long, 2000))
@@ -135,7 +135,7 @@ def wide_table(folder: Path, scale: int) -> Path:
 def many_files(folder: Path, scale: int) -> Path:
     (folder / "in").mkdir()
     text = text_of(baskets(1000))
-    for number in range(100 * scale):
+    for number in range(10 * scale * scale):
         (folder / "in" / f"{number}.dat").write_bytes(text)
     return folder / "in"
 

@@ -45,7 +45,8 @@ def _all_choices() -> np.ndarray:
 
 
 _CHOICES = _all_choices()
-_FIRST_CHOICE = np.cumsum(_MEMBERS * (np.arange(ANY + 1) < ANY)).reshape(_MEMBERS.shape) - _MEMBERS  # as `_MEMBERS`
+# Laid out as `_MEMBERS`: where each kind of family starts in `_CHOICES`. One of `ANY` spans all the lengths before it.
+_FIRST_CHOICE = np.cumsum(_MEMBERS * (np.arange(ANY + 1) < ANY)).reshape(_MEMBERS.shape) - _MEMBERS
 
 
 def families_of(items: Lists, counts: np.ndarray, optional: np.ndarray | None = None) -> pa.RecordBatch:

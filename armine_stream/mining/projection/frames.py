@@ -5,13 +5,7 @@ import numpy as np
 from ...base.bits import ONE, ZERO, lowest_bit, popcount, signed
 from ...base.jit import inline, inner
 from ...base.views import list_at, nth, stretch
-from ..bitmaps import (
-    Merger,
-    cleared_slots,
-    lay_frame,
-    merge_rows,
-    transpose,
-)
+from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows, transpose
 from ..planning import Kind, judged_by_supersets
 from ..rows import width_of
 from .stack import (

@@ -11,11 +11,7 @@ import numpy as np
 from ...base.bits import popcount, signed
 from ...base.jit import inline, inner, kernel
 from ...base.views import nth, stretch
-from ..bitmaps import (
-    Merger,
-    count_both,
-    intersect,
-)
+from ..bitmaps import Merger, count_both, intersect
 from ..families import LONGEST_FAMILY, MOST_OPTIONAL
 from ..floors import Floor
 from ..planning import UNBOUNDED, Kind, Shape, judged_by_supersets

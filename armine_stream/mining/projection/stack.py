@@ -6,9 +6,7 @@ import numpy as np
 
 from ...base.jit import inline
 from ...base.lists import Lists
-from ..bitmaps import (
-    SCRATCH_WORDS,
-)
+from ..bitmaps import SCRATCH_WORDS
 from ..rows import ClassRows
 
 # A node: its frame's start in the arena, columns and words; its cover's start; the arena's first free word; its first
