@@ -6,7 +6,7 @@ the library moves them out. `given` holds the options by name.
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -44,6 +44,7 @@ from .results.profile import Profile
 from .results.result import Result
 from .results.saved import Saved, open_saved
 from .runtime.job import Job, start
+from .runtime.progress import bar
 from .runtime.sorting import Order
 from .sources.opening import open_source
 from .sources.shaping.decoding import exclusion
@@ -262,9 +263,7 @@ def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
 
 def compile_kernels(progress: bool) -> Path:
     """The folder that holds every kernel, once it has compiled those that were missing."""
-    from tqdm import tqdm
-
-    return compile_all(partial(tqdm, desc="compiling", unit=" kernels", leave=False, disable=not progress))
+    return compile_all(lambda done, total: bar("compiling", done, total, "kernels") if progress else nullcontext())
 
 
 def _identity(command: str, threshold: Threshold, wanted: object, resources: Resources) -> object:

@@ -1,5 +1,6 @@
 """Jobs that would pass `max_results` or fill the disk: they stop early, and what they advise works."""
 
+import errno
 import os
 import re
 import shutil
@@ -7,13 +8,17 @@ import signal
 import subprocess
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import armine_stream as arm
+from armine_stream.options import Resources
+from armine_stream.results.target import space_for
 from armine_stream.runtime import disk
 from armine_stream.runtime.budget import MIB, Budget
+from armine_stream.runtime.job import start
 from tests.support import PAPER, SEEDED, basket_lists, random_baskets, within
 from tests.system import COMMAND, command, table_files, wait_until, write_flat
 
@@ -116,3 +121,13 @@ def test_a_cap_that_is_too_small_to_compile_in_names_the_command(tmp_path):
     command(*words, cwd=tmp_path)
     done = command(*words, cwd=tmp_path, status=2, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "empty")})
     assert "326M, or 254M after `armine-stream compile`" in done.stderr
+
+
+def test_an_output_is_not_blamed_for_a_table_that_fills_the_disk_meanwhile(tmp_path):
+    with (
+        mock.patch.object(disk.Room, "claim", side_effect=OSError(errno.ENOSPC, "full")),
+        pytest.raises(arm.ResourceError, match="--workdir"),
+        start(Resources()) as job,
+        space_for("the output"),
+    ):
+        job.scratch.write("rules", [pa.record_batch({"count": [1]})])

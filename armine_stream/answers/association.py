@@ -17,7 +17,7 @@ from ..base.ratios import reaches
 from ..base.records import Records
 from ..errors import InputError, TooManyResults
 from ..mining.families import counts_of, itemsets_of
-from ..mining.planning import Goal, Kind, MiningPlan
+from ..mining.planning import UNLIMITED, Goal, Kind, MiningPlan
 from ..options import RuleOptions
 from ..runtime.activity import record
 from ..runtime.budget import Share
@@ -65,7 +65,7 @@ class RuleFinder:
         else:
             blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
         records = write_records(job, "rules", blocks)
-        if min(records.rows, wanted.top or 1 << 62) > wanted.limit:
+        if min(records.rows, wanted.top or UNLIMITED) > wanted.limit:
             raise TooManyResults(
                 f"there are more than {wanted.limit:,} rules; add --top {wanted.limit}, or raise --max-results"
             )

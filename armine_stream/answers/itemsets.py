@@ -16,7 +16,7 @@ from ..mining.armine import Mined
 from ..mining.count_candidates import FrequentItemsets
 from ..mining.families import itemsets_of
 from ..mining.floors import Best, Floor
-from ..mining.planning import Goal, MiningPlan
+from ..mining.planning import UNLIMITED, Goal, MiningPlan
 from ..mining.ranking import Items
 from ..mining.store import Destination
 from ..options import Selection, flag
@@ -149,7 +149,7 @@ def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required:
     if found.store and (store := found.of_wanted_kinds(job, plan)) is not None:
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
         found.stats["frequent"] = _by_length(job, found.store)
-    if min(found.table.rows, wanted.top or 1 << 62) > wanted.limit:
+    if min(found.table.rows, wanted.top or UNLIMITED) > wanted.limit:
         raise TooManyResults(f"{wanted.overrun()}; add --top {wanted.limit}, or raise --max-results")
     return found
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..base.arrays import batch_of, concat, in_chunks, rebatch, to_arrow, to_numpy
 from ..base.lists import Lists, take
 from ..base.records import sort_keys
+from ..base.vocabulary import Spans, Vocabulary
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
 from ..runtime.budget import Share
@@ -28,18 +29,27 @@ _RULE_BYTES = 150  # more, roughly, where the row has its rule's columns
 
 
 class _Block(NamedTuple):
-    """Some baskets, and what they have been offered so far."""
+    """Some baskets, and what they have been offered so far. Those that hold the same items are matched only once."""
 
-    baskets: Lists
+    distinct: Lists
+    which: np.ndarray  # for each basket, its place among the distinct ones
     keys: pa.Array
-    best: np.ndarray
+    best: np.ndarray  # of each distinct one
     found: list[pa.RecordBatch]
+
+    @classmethod
+    def of(cls, top: int, batch: pa.RecordBatch) -> "_Block":
+        baskets, seen = Lists.from_arrow(batch["basket"]), Vocabulary(batch.num_rows)
+        which, examples = seen.encode(Spans.of_lists(baskets)), np.empty(batch.num_rows, np.int64)
+        examples[which] = np.arange(batch.num_rows)
+        return cls(baskets.take(examples[: seen.size]), which, batch["key"], np.full((seen.size, top, 2), FREE), [])
 
     def add(self, segment: Segment, offers: pa.RecordBatch | None = None) -> "_Block":
         """This block with a segment's offers, which displace no earlier ones. A row has their columns, or a number."""
-        segment.improve(self.baskets, self.best)
-        row, place = np.nonzero((self.best[:, :, 0] >= segment.first) & (self.best[:, :, 0] != FREE))
-        taken = self.best[row, place, 0] - segment.first
+        segment.improve(self.distinct, self.best)
+        numbers = self.best[:, :, 0].take(self.which, axis=0)
+        new = np.flatnonzero((numbers >= segment.first) & (numbers != FREE))
+        (row, place), taken = np.divmod(new, numbers.shape[1]), numbers.take(new) - segment.first
         own = batch_of(offer=taken.astype(np.uint32)) if offers is None else take(offers, taken)
         self.found.append(own.add_column(0, "rank", to_arrow(place + 1)).add_column(0, "basket", to_arrow(row)))
         return self
@@ -77,17 +87,18 @@ class Recommendations:
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The recommendations in the order of `basket`, which is a key, or a row number from 1."""
-        blocks, threads = self._blocks(), self._job.threads
+        batches, threads, start = self._batches(), self._job.threads, partial(_Block.of, self._top)
         if self._whole:
-            for rows in map(_Block.rows, threads.map(partial(_Block.add, segment=self._whole[0]), blocks)):
+            whole = self._whole[0]
+            for rows in threads.map(lambda batch: start(batch).add(whole).rows(), batches):
                 yield from in_chunks(rows, self._job.budget.block // _RULE_BYTES * rows.num_columns)  # to render
-        while blocks_at_once := list(itertools.islice(blocks, _BLOCKS_AT_ONCE)):
+        while blocks_at_once := list(map(start, itertools.islice(batches, _BLOCKS_AT_ONCE))):
             for segment, offers in self._segments():
                 list(threads.map(partial(_Block.add, segment=segment, offers=offers), blocks_at_once))
                 del segment, offers
             yield from map(_Block.rows, blocks_at_once)
 
-    def _blocks(self) -> Iterator[_Block]:
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         """The baskets in order, few enough at a time that the recommendations of several blocks fit in memory."""
         budget, batches = self._job.budget, self._ranked()
         room = budget.of(Share.RECOMMENDATIONS) // max(_BLOCKS_AT_ONCE, 2 * budget.threads)
@@ -97,11 +108,7 @@ class Recommendations:
         for batch in batches:
             row_bytes = _PLACE_BYTES + _RULE_BYTES * (not self._whole) + batch["key"].nbytes // max(1, batch.num_rows)
             most = max(1, room // row_bytes // max(1, self._top))
-            for start in range(0, batch.num_rows, most):
-                some = batch.slice(start, most)
-                yield _Block(
-                    Lists.from_arrow(some["basket"]), some["key"], np.full((some.num_rows, self._top, 2), FREE), []
-                )
+            yield from (batch.slice(start, most) for start in range(0, batch.num_rows, most))
 
     def _ranked(self) -> Iterator[pa.RecordBatch]:
         """The source's baskets as ascending ranks, each with its key or its row's number. It also counts them."""

@@ -5,7 +5,8 @@ import json
 import pkgutil
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from .kernel_cache import PACKAGE
 SIGNATURES = Path(__file__).with_name("signatures.jsonl")  # each line is a kernel's path, then its arguments' types
 
 
-def compile_all(counted: Callable[[list[str]], Iterable[str]]) -> Path:
-    """The folder of the cache, once that is full. `counted` may show the progress through a list."""
-    names = []
-    for path, *arguments in map(json.loads, counted(SIGNATURES.read_text().splitlines())):
-        kernel, signature = pkgutil.resolve_name(path), tuple(map(_type_of, arguments))
-        kernel.compile(signature)
-        names.append(kernel._cache.file_name(signature))
+def compile_all(showing: Callable[[Callable[[], int], int], AbstractContextManager[None]]) -> Path:
+    """The folder of the cache, once that is full. `showing(done, total)` is a context that may show the progress."""
+    names, lines = list[str](), SIGNATURES.read_text().splitlines()
+    with showing(lambda: len(names), len(lines)):
+        for path, *arguments in map(json.loads, lines):
+            kernel, signature = pkgutil.resolve_name(path), tuple(map(_type_of, arguments))
+            kernel.compile(signature)
+            names.append(kernel._cache.file_name(signature))
     if not (folder := kernel_cache.write(_marker(), "\n".join(names).encode())):
         raise ArmineError("no folder for compiled kernels can be written; name one in NUMBA_CACHE_DIR")
     return folder

@@ -50,6 +50,11 @@ class FrequentItems(NamedTuple):
         """The number of baskets that each scan meets."""
         return sum(self.lengths.values())
 
+    @property
+    def occurrences(self) -> int:
+        """The number of items in all those baskets."""
+        return sum(length * baskets for length, baskets in self.lengths.items())
+
 
 def count_items(run: Run) -> FrequentItems:
     """The items that reach the threshold, or the floor that `--top` sets."""

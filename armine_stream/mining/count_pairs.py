@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..errors import TooManyResults
 from ..runtime.budget import Budget
 from ..runtime.counter import keep_frequent
 from ..runtime.job import Job
-from ..runtime.tables import Folder, Parts, by_partition, partitions_for, rows_of
+from ..runtime.tables import Folder, Part, Parts, by_partition, partitions_for, rows_of
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
 from . import top
@@ -35,6 +35,15 @@ class FrequentPairs(NamedTuple):
     table: Parts  # L2
     floor: Floor  # which under `--top` the pairs have raised
     counted: dict[int, int]  # {2: the size of C2}, or {} if the scan was left out
+
+
+class PairTaker(Protocol):
+    """What one task of scan 2 gives its ranked baskets to."""
+
+    def add(self, baskets: Lists) -> None: ...
+
+    def close(self) -> dict[str, list[Part]]:
+        """The tables that it wrote."""
 
 
 def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
@@ -76,7 +85,7 @@ def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> It
 
 def _triangle_is_better(job: Job, l1: FrequentItems) -> bool:
     """Whether a triangle fits in each thread's memory, and is small or else writes less than a spool would."""
-    items, spooled = len(l1.items or ()), 2 * sum(length * baskets for length, baskets in l1.lengths.items())
+    items, spooled = len(l1.items or ()), 2 * l1.occurrences
     writes_less = job.workers.count * _likely_size_of_c2(l1) < spooled
     return triangle_fits(job.budget, items) and (items <= _FEW_ITEMS or writes_less)
 
@@ -125,7 +134,7 @@ def count_chunks(
     folder: Folder,
     budget: Budget,
     items: Items,
-    counter: Callable[[], PairCounter | BasketSpooler],
+    counter: Callable[[], PairTaker],
     trees: Parts = (),
     sample: int = 0,
 ) -> Outcome:
@@ -165,7 +174,7 @@ def _sample_items(run: Run, l1: FrequentItems) -> int:
     That takes a minimum count so low that a small part of the baskets has many frequent itemsets of its own.
     """
     goal, wanted = run.plan.stored, _SAMPLE_CHUNKS * run.job.budget.chunk
-    share = wanted / sum(length * baskets for length, baskets in l1.lengths.items())
+    share = wanted / l1.occurrences
     # What is frequent or closed in some of the baskets is so in all.
     only_grows = goal.shape.kind in (Kind.ALL, Kind.CLOSED) and not (goal.top or goal.anchors or run.plan.commonest)
     telling = share < 1 / 4 and l1.floor.least < share * l1.scanned / 500 and goal.shape.maxlen > 2

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ..base.arrays import in_chunks, offsets_of, rebatch, runs
 from ..runtime.activity import checkpoint, record
 from ..runtime.budget import MIB
-from ..runtime.disk import Room
+from ..runtime.disk import Room, spilling
 from ..runtime.job import Job, release_memory
 from ..runtime.sorting import Order, Range, ranges
 from ..runtime.tables import size_of
@@ -70,7 +70,8 @@ class Blocks:
     def keep(self) -> None:
         """Moves the blocks to a spool, which outlasts the job and can be read any number of times."""
         if self.spool_in:
-            self.read, self.spool_in = _Spool(self.read(), self.spool_in).__iter__, None
+            with spilling():
+                self.read, self.spool_in = _Spool(self.read(), self.spool_in).__iter__, None
             release_memory()
 
 

@@ -48,6 +48,21 @@ def is_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+class SpillFull(Exception):
+    """The work folder has no room left. It is no `OSError`, so that an output that is being written is not blamed."""
+
+
+@contextlib.contextmanager
+def spilling() -> Iterator[None]:
+    """A context in which a full disk is blamed on the job's own tables."""
+    try:
+        yield
+    except OSError as error:
+        if is_full(error):
+            raise SpillFull from error
+        raise
+
+
 def why_full(folder: str, spilled: Mapping[str, int]) -> str:
     """The message for a run that has no room left, after writing so many bytes of each table."""
     message = f"no space is left for this run on the disk that holds {folder}"

@@ -16,7 +16,7 @@ from ..errors import ResourceError
 from ..options import Resources
 from .activity import NOTED, SKIPPED, Activity
 from .budget import REUSED_BLOCK, Budget, Piece, Process
-from .disk import is_full, why_full
+from .disk import SpillFull, spilling, why_full
 from .machine import peak_resident_bytes
 from .progress import bar
 from .tables import Folder
@@ -161,11 +161,10 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
         if resources.progress:
             stack.enter_context(announce_compiling())
         try:
-            yield job
-        except OSError as error:
-            if is_full(error):
-                raise ResourceError(why_full(workdir.folder.path, job.stats()["spill_bytes_by_table"])) from error
-            raise
+            with spilling():
+                yield job
+        except SpillFull as error:
+            raise ResourceError(why_full(workdir.folder.path, job.stats()["spill_bytes_by_table"])) from error
         finally:
             activity.stopped = True
             # After an interrupt, do not wait: a thread may be seconds deep in compiling, or blocked on a pipe.

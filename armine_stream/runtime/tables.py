@@ -15,7 +15,7 @@ from ..base.arrays import concat, rebatch
 from ..base.lists import group, take
 from ..errors import ResourceError
 from .activity import checkpoint, record
-from .disk import Room
+from .disk import Room, spilling
 
 FILE_NAME = re.compile(r"[\w-]+\.p\d+\.[0-9a-f]{16}\.arrows(\.part)?")
 MOST_PARTITIONS = 256
@@ -161,7 +161,7 @@ class Writer:
             self._parts[partition] = Part(f"{self._table}.p{partition}.{self._token}.arrows", partition, 0, 0, 0)
             buffers.insert(0, batch.schema.serialize())
         name, _, rows, size, checksum = self._parts[partition]
-        with open(self._folder.locate(name + ".part"), "ab", opener=open_private) as file:
+        with spilling(), open(self._folder.locate(name + ".part"), "ab", opener=open_private) as file:
             for buffer in buffers:
                 self._folder.room.claim(buffer.size, record("spill:" + self._table, buffer.size) - buffer.size)
                 file.write(buffer)
