@@ -7,7 +7,7 @@ from .errors import ArmineError, InputError, ResourceError, TooManyResults, Usag
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from .api import Profile, Result, compile, inspect, mine, partners, recommend, recount, rules
+    from .api import Profile, Result, compile, explain, inspect, mine, partners, recommend, recount, rules
     from .recommender import Recommender
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "compile",
+    "explain",
     "inspect",
     "mine",
     "partners",

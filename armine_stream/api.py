@@ -19,7 +19,7 @@ from pyarrow.fs import FileSystem
 
 from . import pipelines
 from .described import IN_PYTHON, OPTIONS_OF
-from .options import MAX_RESULTS, PARTNERS, RECOMMENDATIONS
+from .options import EXPLANATIONS, MAX_RESULTS, PARTNERS, RECOMMENDATIONS
 from .results.profile import Profile
 from .results.result import Result
 
@@ -103,6 +103,7 @@ def mine(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,
@@ -138,6 +139,7 @@ def rules(
     consequent: Items = (),
     max_consequent: int | None = None,
     prune: bool = False,
+    alpha: Number | None = None,
     minlen: int = 1,
     maxlen: int | None = None,
     closed: bool = False,
@@ -164,6 +166,7 @@ def rules(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,
@@ -211,6 +214,7 @@ def partners(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,
@@ -230,6 +234,53 @@ def partners(
     [['tea'], ['milk']]
     """
     return _kept(pipelines.partners(inputs, locals()))
+
+
+@_public
+def explain(
+    inputs: Any,
+    *,
+    target: str,
+    top: int = EXPLANATIONS,
+    maxlen: int = 3,
+    minsup: Number | None = None,
+    mincount: int | None = None,
+    alpha: Number = 0.05,
+    measure: Texts = (),
+    layout: Layout | None = None,
+    column: Name | None = None,
+    item_sep: str | None = None,
+    basket: Names = (),
+    item: Name | None = None,
+    label: Name | None = None,
+    ignore: Names = (),
+    header: bool = False,
+    no_header: bool = False,
+    sep: str | None = None,
+    skip: int | None = None,
+    null: str | None = None,
+    encoding: str = "utf-8",
+    derive: Texts | Mapping[str, str] = (),
+    where: str | Sequence[str] | None = None,
+    decimal: Literal[".", ","] = ".",
+    date_format: str | None = None,
+    bin: Texts = (),
+    fold_case: bool = False,
+    exclude: Items = (),
+    max_basket: int | None = None,
+    memory: str | int | None = None,
+    threads: int | None = None,
+    workdir: Path | None = None,
+    strategy: Strategy = "auto",
+    scheduler: Any = None,
+    filesystem: FileSystem | None = None,
+    progress: bool = False,
+) -> Result:
+    """The few combinations of items that account for the baskets that meet `target`, as rules with a `coverage`.
+
+    A table needs no `layout`, and its numeric columns are cut where that tells most.
+    """
+    return _kept(pipelines.explain(inputs, locals()))
 
 
 @_public
@@ -255,6 +306,7 @@ def recount(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,
@@ -294,6 +346,7 @@ def recommend(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,
@@ -333,6 +386,7 @@ def inspect(
     where: str | Sequence[str] | None = None,
     decimal: Literal[".", ","] = ".",
     date_format: str | None = None,
+    bin: Texts = (),
     fold_case: bool = False,
     exclude: Items = (),
     max_basket: int | None = None,

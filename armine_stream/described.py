@@ -62,6 +62,7 @@ RULES = MEASURE + _section(
     Option("--consequent PATTERN...", "The same for the right."),
     Option("--max-consequent N", "Most items on the right."),
     Option("--prune", "Drop a rule if one with a smaller antecedent is as confident."),
+    Option("--alpha CHANCE", "Keep rules with one item on the right, in which every item on the left is significant."),
 )
 PARTNERS = _section(
     "Partners",
@@ -69,6 +70,16 @@ PARTNERS = _section(
     Option("--mincount N", "Least number of baskets that two items share. Default: 2."),
     Option("--minsup SHARE", "Least share of the baskets that they share, such as 0.1%."),
     Option("--sort NAME", "Rank by this measure. Default: g_squared."),
+    *MEASURE,
+)
+EXPLAINING = _section(
+    "Explaining",
+    Option("--target SQL", "The outcome: a condition that some rows meet, such as 'status >= 500'."),
+    Option("--top K", f"Most combinations. Default: {options.EXPLANATIONS}."),
+    Option("--maxlen N", "Most items in one. Default: 3."),
+    Option("--minsup SHARE", "Least share of the target baskets that one holds. Default: 1%."),
+    Option("--mincount N", "Least number of them."),
+    Option("--alpha CHANCE", "The chance of any false finding. Default: 0.05."),
     *MEASURE,
 )
 RECOMMENDING = _section(
@@ -95,6 +106,7 @@ READING = _section(
     Option("--where SQL...", "Keep only the rows that meet this condition. Write dates as '2026-01-31'."),
     Option("--decimal MARK", "The decimal mark of numbers in text."),
     Option("--date-format FORMAT", "The form of dates in text, such as %d/%m/%Y."),
+    Option("--bin COLUMN=EDGES...", "In a table, make ranges of numbers: age=18,65, or age:4 for four equal bins."),
     Option("--fold-case", "Make items lower case, with single spaces."),
     Option("--exclude ITEM...", "Drop this item, but keep its baskets."),
     Option("--max-basket N", "Skip baskets of more distinct items."),
@@ -118,6 +130,7 @@ OPTIONS_OF = {
     "mine": THRESHOLD + SELECTION + _COMMON,
     "rules": THRESHOLD + RULES + SELECTION + _COMMON,
     "partners": PARTNERS + _COMMON,
+    "explain": EXPLAINING + _COMMON,
     "recount": MEASURE + _COMMON,
     "recommend": RECOMMENDING + _COMMON,
     "inspect": _COMMON,

@@ -1,6 +1,7 @@
 """The options of every command, checked once. This module imports nothing heavy, so bad usage fails at once."""
 
 import codecs
+import itertools
 import math
 import numbers
 import os
@@ -8,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from .errors import UsageError
 
@@ -23,7 +24,10 @@ EXTRA_MEASURES = (
 MAX_RESULTS = 100_000_000
 RECOMMENDATIONS = 5  # for each basket
 PARTNERS = 5  # for each item
+EXPLANATIONS = 10
+MOST_BINS = 1000
 WHITE_SPACE = " "
+_DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?"
 _DERIVATION = re.compile(r'\s*(?:"(?P<quoted>[^"]+)"|(?P<bare>[^="\s][^=]*?))\s*=(?P<expression>.*\S.*)', re.DOTALL)
 
 
@@ -48,9 +52,9 @@ def command_words(given: Mapping[str, Any]) -> list[str]:
 @dataclass
 class _Options:
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """This group's options among those given, checked. None means the default."""
-        return cls(**{each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None})
+    def of(cls, given: Mapping[str, Any], **defaults: Any) -> Self:
+        """This group's options among those given, checked. None means the default, the command's or the group's."""
+        return cls(**defaults | {f.name: given[f.name] for f in fields(cls) if given.get(f.name) is not None})
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -78,6 +82,35 @@ class _Options:
                 raise UsageError(f"{flag(name)} must be one of {', '.join(choices)}, not {each!r}")
 
 
+class Bin(NamedTuple):
+    """One --bin: a column with its edges as they were typed, or with a number of equal bins."""
+
+    column: str
+    edges: tuple[str, ...] = ()
+    equal: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> "Bin":
+        """The bin that a text means.
+
+        >>> Bin.parse("age=18, 65").edges, Bin.parse("age:4").equal
+        (('18', '65'), 4)
+        """
+        if equal := re.fullmatch(r"(.*\S)\s*:\s*(\d{1,9})\s*", text):
+            if not 2 <= int(equal[2]) <= MOST_BINS:
+                raise UsageError(f"--bin {text} must ask for 2 to {MOST_BINS:,} bins")
+            return cls(equal[1].strip(), equal=int(equal[2]))
+        column, _, typed = text.rpartition("=")
+        edges = tuple(edge.strip() for edge in typed.split(","))
+        if not column.strip() or not all(re.fullmatch(_DECIMAL, edge) for edge in edges):
+            raise UsageError(
+                f"--bin takes edges, as in age=18,65, or a number of equal bins, as in age:4, not {text!r}"
+            )
+        if any(float(low) >= float(high) for low, high in itertools.pairwise(edges)):
+            raise UsageError(f"the edges of --bin {text} must rise; write them with a point, and no mark for thousands")
+        return cls(column.strip(), edges)
+
+
 @dataclass
 class Reading(_Options):
     """How input becomes baskets."""
@@ -102,11 +135,17 @@ class Reading(_Options):
     fold_case: bool = False
     exclude: tuple[str, ...] = ()
     max_basket: int | None = None
+    bin: tuple[str, ...] = ()
+    target: str | None = None
+    # No option, but what a saved explanation brings: each column with the numbers at which it was cut.
+    cuts: tuple[tuple[str, tuple[str, ...]], ...] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.derive, Mapping):
             self.derive = tuple(f"{name}={expression}" for name, expression in self.derive.items())
-        self._repeatable("basket", "ignore", "exclude", "derive")
+        self._repeatable("basket", "ignore", "exclude", "derive", "bin")
+        if len({each.column for each in self.bins}) < len(self.bin):
+            raise UsageError("--bin names a column twice; give all its edges at once, as in age=18,65")
         self._counts("max_basket")
         self._counts("skip", least=0)
         for text in self.derive:
@@ -127,6 +166,8 @@ class Reading(_Options):
         except LookupError:
             raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-8, cp1252, latin-1 or utf-16") from None
         self.encoding = codecs.lookup(self.encoding).name
+        if self.target is not None:
+            self.target = str(self.target).strip()
         if self.header and self.no_header:
             raise UsageError("--header and --no-header contradict each other; drop one")
         for layout, names in (("long", ("basket", "item", "label")), ("baskets", ("column", "item_sep"))):
@@ -146,7 +187,26 @@ class Reading(_Options):
 
     @property
     def needs_sql(self) -> bool:
-        return self.where is not None or bool(self.derive)
+        return self.where is not None or self.target is not None or bool(self.derive)
+
+    @property
+    def bins(self) -> list[Bin]:
+        return [Bin.parse(text) for text in self.bin]
+
+    @property
+    def carries(self) -> bool:
+        """Whether any column travels with the baskets."""
+        return bool(self.bin or self.cuts or self.target)
+
+    @property
+    def wants_a_table(self) -> bool:
+        """Whether a table of attributes needs no --layout, since the options make sense of one."""
+        return not self.layout and (self.target is not None or self.cuts is not None or bool(self.bin))
+
+    @property
+    def finds_cuts(self) -> bool:
+        """Whether numeric columns are to be carried as they are, for `explain` to cut."""
+        return self.target is not None and self.cuts is None
 
 
 @dataclass
@@ -205,6 +265,7 @@ class RuleOptions(_Options):
     consequent: tuple[str, ...] = ()
     max_consequent: int | None = None
     prune: bool = False
+    alpha: Any = None
     measure: tuple[str, ...] = ()
     sort: str | None = None
 
@@ -220,16 +281,20 @@ class RuleOptions(_Options):
             typed, self.minlift = self.minlift, _exact(self.minlift, "--minlift")
             if self.minlift < 0:
                 raise UsageError(f"--minlift must be 0 or more, not {typed}")
+        if self.alpha is not None:
+            typed, self.alpha = self.alpha, _exact(self.alpha, "--alpha")
+            if not 0 < self.alpha < 1:
+                raise UsageError(f"--alpha is a chance of error, above 0 and below 1 (0.05 or 5%), not {typed}")
 
     @property
     def most_on_the_right(self) -> int:
         """The items that a consequent may have. No rule has more than a word has bits."""
-        return min(self.max_consequent or 64, 64)
+        return 1 if self.alpha else min(self.max_consequent or 64, 64)
 
     @property
     def one_on_the_right(self) -> bool:
         """Whether no consequent can have more than one item."""
-        return self.max_consequent == 1 or (len(self.consequent) == 1 and "*" not in self.consequent[0])
+        return self.most_on_the_right == 1 or (len(self.consequent) == 1 and "*" not in self.consequent[0])
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -276,7 +341,7 @@ def _text(value: Any, name: str) -> str:
 def _exact(value: Any, name: str) -> Fraction:
     """The number that was typed; of a float, its shortest decimal form."""
     text = str(value).strip()
-    if not re.fullmatch(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?|\d+/0*[1-9]\d*)\s*%?", text):
+    if not re.fullmatch(rf"({_DECIMAL}|[+-]?\d+/0*[1-9]\d*)\s*%?", text):
         raise UsageError(f"{name} must be a number such as 0.01 or 1%, not {text!r}")
     return Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
 

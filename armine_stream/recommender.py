@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
-from . import pipelines
-from .answers.catalog import Catalog, respelled
+from .answers.catalog import Catalog, as_binned, respelled
 from .answers.offers import FREE, SIDES, Segment, columns_of, ranked_offers
 from .base.arrays import to_numpy, true_at
 from .base.lists import Lists
 from .options import RECOMMENDATIONS, Resources, Selection
+from .pipelines.common import saved_as
 from .results.result import Result
 from .runtime.job import start
 from .sources.values import restore, shown
@@ -33,8 +33,9 @@ class Recommender:
     def __init__(self, rules: Result | str | os.PathLike[str], *, filesystem: FileSystem | None = None) -> None:
         """`rules` is what `rules` or `partners` returned, or its Parquet file."""
         resources = Resources(filesystem=filesystem)
-        saved = pipelines.saved_as(rules, resources, ("rules",))
-        self._fold_case = bool(saved.about["filters"].get("fold_case"))
+        saved = saved_as(rules, resources, ("rules",))
+        self._fold_case = saved.fold_case
+        self._edges: dict[str, Any] = {kind: saved.about[kind] for kind in ("bins", "cuts") if kind in saved.about}
         self._names = ("basket", *(field.name for field in columns_of(saved)))
         self._ranks: dict[Any, int] = {}
         with start(resources) as job:
@@ -52,7 +53,10 @@ class Recommender:
         if type(top) is not int or top < 1:
             top = Selection(top=top).top or RECOMMENDATIONS
         several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
-        ranks = sorted({rank for rank in map(self._rank_of, items if several else [items]) if rank is not None})
+        items = items if several else [items]
+        if self._edges:
+            items = as_binned([str(item) for item in items], self._edges)
+        ranks = sorted({rank for rank in map(self._rank_of, items) if rank is not None})
         if not ranks:
             return []
         best = np.full((1, min(top, self._items), 2), FREE)

@@ -31,6 +31,7 @@ from .lookup import Lookup, itemsets_in
 from .ordering import RuleRecords
 from .pruning import unredundant
 from .rule_bounds import RuleBounds
+from .significance import Test, significant
 
 _BYTES_PER_WAITING_ITEM = 32  # about 10, in each of a few batches
 
@@ -58,6 +59,8 @@ class RuleFinder:
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
             rules = self._confident(lookup, found.store if allowed is None else allowed, wanted)
+        if self.options.alpha:
+            rules = significant(job, lookup, rules, self._test)
         firsts = Firsts(wanted.top)
         if self.options.one_on_the_right:
             counts = found.item_counts
@@ -167,6 +170,12 @@ class RuleFinder:
             lifted = reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
             rules, right = where(rules, lifted), right[lifted]
         return self.records.pack(rules, right)
+
+    @property
+    def _test(self) -> Test:
+        frequent, may_be_right = self.found.item_counts >= self.found.min_count, self._matching(self.options.consequent)
+        consequents = frequent if may_be_right is None else frequent & may_be_right
+        return Test(float(self.options.alpha), self.found.baskets, int(frequent.sum()), int(consequents.sum()))
 
     @property
     def _only_closed(self) -> bool:

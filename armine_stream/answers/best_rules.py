@@ -11,6 +11,7 @@ from ..mining.planning import ITEMSETS_PER_RULE
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import rows_of
 from .association import RuleFinder
+from .fisher import log_p_values
 from .measures import measure
 from .rendering import RULE_COUNTS
 
@@ -43,5 +44,6 @@ def _beat_any_of_count(finder: RuleFinder, rules: Range, count: int) -> bool:
         worst = finder.records.unpack(last[-1:])
     # At its best a rule's sides only occur together, and in no more than half of the baskets.
     both, left, right = (np.append(to_numpy(worst[side]), min(count, baskets // 2)) for side in RULE_COUNTS)
-    value, bound = to_numpy(measure(name, both, left, right, baskets)) * (-1 if name == "p_value" else 1)
+    counts = both, left, right, baskets
+    value, bound = -log_p_values(*counts) if name == "p_value" else to_numpy(measure(name, *counts))
     return bool(value > bound + 1e-9 * abs(bound))

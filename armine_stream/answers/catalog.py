@@ -1,6 +1,6 @@
 """The items of a saved result, ranked like those of a mining run, so that its lists can be turned back into codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import batch_of, offsets_of, to_arrow, to_numpy
+from ..base.arrays import batch_of, offsets_of, strings, to_arrow, to_numpy
 from ..base.lists import DROPPED, Lists
 from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import InputError, ResourceError
@@ -17,6 +17,9 @@ from ..results.columns import LABEL_COLUMNS, decoded
 from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.chunk import Chunk, Source
+from ..sources.rows import loosely
+from ..sources.shaping.binning import Edges
+from ..sources.shaping.numbers import numbers_in
 from ..sources.values import (
     as_text,
     encode,
@@ -156,6 +159,29 @@ def respelled(texts: Sequence[str], item_type: pa.DataType, fold_case: bool) -> 
     texts = typed_in(texts, item_type, fold_case)
     values = zip(texts, parse_items(texts, item_type), strict=True)
     return tuple(text if value is None else as_text(value, item_type)[0].as_py() for text, value in values)
+
+
+def as_binned(texts: Sequence[str], about: Mapping[str, Any]) -> list[str]:
+    """Typed-in items, with each such as `age=30` replaced by the items of a saved result's bins or cuts.
+
+    >>> as_binned(["age=30", "heat=7", "tea"], {"bins": {"age": ["18", "65"]}, "cuts": {"heat": ["5"]}})
+    ['age=[18,65)', 'heat=7', 'heat>5', 'tea']
+    """
+    bins, cuts = ([Edges(*each) for each in about.get(kind, {}).items()] for kind in ("bins", "cuts"))
+    items = []
+    for text in texts:
+        column, _, cell = text.rpartition("=")
+        number = numbers_in(strings([cell]), ".")[0] if bins or cuts else np.nan
+        own_bins, own_cuts = (
+            [each for each in some if loosely(each.column) == loosely(column)] for some in (bins, cuts)
+        )
+        if np.isnan(number):
+            own_bins, own_cuts = [], []
+        items += [edges.bin_names[edges.numbers.searchsorted(number, "right")] for edges in own_bins] or [text]
+        items += [
+            edges.cut_names[2 * at + above] for edges in own_cuts for at, above in enumerate(number > edges.numbers)
+        ]
+    return items
 
 
 def _comparable(values: pa.Array, item_type: pa.DataType, other_type: pa.DataType) -> pa.Array:

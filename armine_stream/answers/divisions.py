@@ -50,15 +50,16 @@ def whole_side(divisions: pa.RecordBatch) -> Lists:
 
 
 def taken_side(divisions: pa.RecordBatch) -> Lists:
-    return _side(whole_side(divisions), to_numpy(divisions["taken"]))
+    return side_of(whole_side(divisions), to_numpy(divisions["taken"]))
 
 
 def kept_side(divisions: pa.RecordBatch) -> Lists:
     itemsets = whole_side(divisions)
-    return _side(itemsets, all_positions(itemsets) & ~to_numpy(divisions["taken"]))
+    return side_of(itemsets, all_positions(itemsets) & ~to_numpy(divisions["taken"]))
 
 
-def _side(itemsets: Lists, masks: np.ndarray) -> Lists:
+def side_of(itemsets: Lists, masks: np.ndarray) -> Lists:
+    """The items at the masked positions."""
     side = Lists.blank(np.bitwise_count(masks))
     _select(itemsets, masks, side.codes)
     return side

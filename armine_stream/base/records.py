@@ -66,6 +66,11 @@ def sortable_floats(numbers: np.ndarray) -> np.ndarray:
     return np.where(bits >> 63, ~bits, bits | _SIGN)
 
 
+def floats_of(keys: np.ndarray) -> np.ndarray:
+    """The floats from which `sortable_floats` made these."""
+    return np.where(keys >> 63, keys ^ _SIGN, ~keys).view(np.float64)
+
+
 @inline
 def put_number(data: np.ndarray, place: int, number: int, width: int) -> int:
     """The place after the number's lowest `width` bytes, which it writes. It spoils up to seven bytes after them."""

@@ -76,6 +76,19 @@ def partners(inputs: tuple[str, ...], **given: Any) -> None:
     _run("partners", "rules", [list(inputs)], **given)
 
 
+@_command(_INPUTS, *flags_of("explain", options.FORMATS))
+def explain(inputs: tuple[str, ...], **given: Any) -> None:
+    """Find the few combinations that account for an outcome.
+
+    Needs --target.
+
+    \b
+    Example:
+      armine-stream explain data/requests.csv --target "status >= 500"
+    """
+    _run("explain", "rules", [list(inputs)], **given)
+
+
 @_command(click.Argument(["saved"]), _INPUTS, *flags_of("recount", options.FORMATS))
 def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Count saved itemsets or rules on other data.

@@ -9,7 +9,7 @@ from ..runtime.budget import Budget
 from ..runtime.tables import Folder, Parts, by_partition
 from ..runtime.workdir import Outcome
 from ..sources.chunk import Chunk
-from ..sources.spool import SpoolSplit, unpack, write_spool
+from ..sources.spool import SpoolSplit, splits_of, unpack, write_spool
 from .assignment import Assignment
 from .count_items import FrequentItems
 from .count_pairs import FrequentPairs, short_itemsets
@@ -82,7 +82,7 @@ def _scan_3(run: Run, l1: FrequentItems, ck: Candidates) -> Iterable[tuple[Outco
     job, parts, spool = run.job, len(ck.assignments), list[SpoolSplit]()
     if parts > 1:
         spooled = run.scan_again(3, "longer itemsets", l1.scanned, write_spool, job.folder)
-        spool = [SpoolSplit(job.folder, part) for part in spooled["spool"]]
+        spool = splits_of(job.folder, spooled["spool"])
     for number, planned in enumerate(ck.assignments):
         assignment = Assignment(job.folder, planned)
         arguments = job.folder, job.budget, l1.items, assignment

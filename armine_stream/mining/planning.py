@@ -145,6 +145,12 @@ class MiningPlan:
         return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples, judged)
 
     @classmethod
+    def for_looking_up(cls, threshold: Threshold, maxlen: int) -> "MiningPlan":
+        """The plan for a store of every frequent itemset up to a length, one to a row."""
+        goal = _with_subsets(Selection(), Kind.ALL, maxlen)
+        return cls(threshold, "auto", goal, frozenset(), goal, ordered=False)
+
+    @classmethod
     def for_rules(
         cls, threshold: Threshold, selection: Selection, options: RuleOptions, strategy: str, items: pa.DataType
     ) -> "MiningPlan":
@@ -158,7 +164,9 @@ class MiningPlan:
             judged = _with_subsets(selection, judging, wanted.shape.maxlen)
         if wanted.top and options.sort in _BOUND_BY_COUNT and not (judging or stored.shape.kind.judged_by_supersets):
             commonest = max(_FIRST_ITEMSETS, ITEMSETS_PER_RULE * wanted.top)
-        final = not (options.prune or options.minlift or wanted.top)  # or only some of the confident rules are results
+        final = not (
+            options.prune or options.alpha or options.minlift or wanted.top
+        )  # or only some confident rules stay
         limit = wanted.limit if final else max(wanted.limit, MAX_RESULTS)
         rule_limit = RuleLimit(limit, float(options.minconf), options.most_on_the_right)
         narrowed = kinds or stored.anchors or commonest or wanted.contains or wanted.shape.minlen > 2
@@ -207,15 +215,16 @@ class MiningPlan:
 def _counts_for_rules(selection: Selection, options: RuleOptions, wanted: Goal, items: pa.DataType) -> Goal:
     """The least store that gives the wanted rules' counts."""
     longest, by_supersets = wanted.shape.maxlen, selection.closed or selection.maximal
-    if by_supersets and options.one_on_the_right and not options.prune:
+    compared = options.prune or options.alpha  # with the rules of their antecedents' parts
+    if by_supersets and options.one_on_the_right and not compared:
         # Without one of its items, a closed itemset is closed too, or else it keeps its count.
         return _with_subsets(selection, Kind.CLOSED, longest)
     if selection.generators:
-        return _with_subsets(selection, Kind.ALL if by_supersets or options.prune else Kind.GENERATORS, longest)
-    # An antecedent that is no generator has a part with the same confidence, which `prune` would keep instead.
-    if options.prune and options.consequent:
+        return _with_subsets(selection, Kind.ALL if by_supersets or compared else Kind.GENERATORS, longest)
+    # An antecedent that is no generator has a part with the same confidence, so its rule is dropped.
+    if compared and options.consequent:
         return replace(_with_subsets(selection, Kind.GENERATORS, longest), anchors=options.consequent)
-    if options.prune and options.one_on_the_right and longest > 1:
+    if options.prune and options.one_on_the_right and longest > 1 and not options.alpha:
         antecedents = _with_subsets(selection, Kind.ANTECEDENTS, min(longest, LONGEST_WITH_SUBSETS) - 1)
         return antecedents.with_shape(minconf=float(options.minconf) * (1 - 1e-9))
     required = tuple(as_text(item, items)[0].as_py() for item in wanted.contains[:1] if item is not None)

@@ -17,7 +17,7 @@ from ..runtime.job import Job
 from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome, Workdir
 from ..sources.chunk import Chunk, Source
-from ..sources.spool import SpoolSplit, unpack, write_spool
+from ..sources.spool import splits_of, unpack, write_spool
 from .planning import Goal, Kind, MiningPlan
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Sample(NamedTuple):
     def mine(self, plan: MiningPlan, min_count: int) -> "Mined":
         """The sample's itemsets under a plan. The job's figures and its work folder's steps take no notice."""
         job, plan = self.job, replace(plan, threshold=Threshold(mincount=min_count), strategy="auto", samples=False)
-        source = Source([SpoolSplit(job.folder, part) for part in self.scanned["sample"]], unpack, self.item_type, "")
+        source = Source(splits_of(job.folder, self.scanned["sample"]), unpack, self.item_type, "")
         with Activity().current():
             return self.miner(
                 replace(job, workdir=Workdir(job.scratch), workers=job.threads, progress=False), source, plan

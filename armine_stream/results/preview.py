@@ -1,7 +1,10 @@
 """A result's first rows and its description, put into words for a terminal, a notebook or a page."""
 
+import itertools
+import math
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..options import flag
@@ -33,6 +36,22 @@ def shown_columns(first: pa.Table) -> list[Column]:
         cells = _labelled_cells(values, first[labelled[name]]) if name in labelled else _cells(values)
         columns.append(Column(name, cells, numeric))
     return columns
+
+
+def sentences(explanation: pa.Table, baskets: int) -> list[str]:
+    """Each row of what `explain` gives, in words."""
+    said = []
+    for number, row in enumerate(explanation.to_pylist(), 1):
+        both, left, targets = row["count"], row["antecedent_count"], row["consequent_count"]
+        items = zip(row["antecedent"], row.get("antecedent_labels") or itertools.repeat(None), strict=False)
+        where = " and ".join(f"{name} ({item})" if name else item for item, name in items)
+        so_far = f", and {_percent(row['coverage'])} with the rows above" if number > 1 else ""
+        said.append(
+            f"{number}. With {where}, {row['consequent'][0]} holds in {_percent(both / left)} of"
+            f" {counted(left, 'basket')}, against {_percent((targets - both) / (baskets - left))} elsewhere."
+            f" That covers {_percent(both / targets)} of the cases{so_far}."
+        )
+    return said
 
 
 def facts(about: dict[str, Any]) -> list[tuple[str, str]]:
@@ -68,6 +87,12 @@ def _labelled_cells(lists: pa.Array, labels: pa.ChunkedArray) -> list[str]:
         ", ".join(f"{name} ({item})" if name else item for item, name in zip(items, names, strict=True))
         for items, names in zip(map_items(lists, as_text).to_pylist(), labels.to_pylist(), strict=True)
     ]
+
+
+def _percent(share: float) -> str:
+    """A share with three digits, or more where those would make it look like all or none."""
+    digits = 3 if share in (0, 1) else max(3, 1 - math.floor(math.log10(1 - share)))
+    return f"{np.format_float_positional(100 * share, digits, fractional=False, trim='-')}%"
 
 
 def _rounded(value: float) -> str:

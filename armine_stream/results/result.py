@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import chain
 from typing import Any, BinaryIO, Self, TypeVar
@@ -17,8 +18,8 @@ from ..runtime.progress import bar
 from ..runtime.workers import Threads
 from .blocks import Blocks
 from .columns import conform, cut
-from .display import html_table, text_table
-from .preview import SPARE_COLUMNS, facts, shown_columns, size_in_words
+from .display import html_table, printable, text_table
+from .preview import SPARE_COLUMNS, facts, sentences, shown_columns, size_in_words
 from .report import PAGE_ROWS, write_page
 from .saved import Saved, storable, write_saved
 from .target import Target, choose_format
@@ -104,8 +105,13 @@ class Result:
         return f"{size_in_words(self.kind, len(self))}\n{self.table()}"
 
     def table(self, rows: int = 10) -> str:
-        """The first rows as text that fits the terminal, and how many more there are."""
-        lines = text_table(shown_columns(self.head(rows)), shutil.get_terminal_size((120, 24)).columns, SPARE_COLUMNS)
+        """The first rows as text that fits the terminal, and how many more there are. An explanation is in words."""
+        first, width = self.head(rows), shutil.get_terminal_size((120, 24)).columns
+        if self.kind == "rules" and "cuts" in self.about:
+            said = map(printable, sentences(first, self.about["baskets"]))
+            lines = [textwrap.fill(each, width, subsequent_indent="   ", break_on_hyphens=False) for each in said]
+        else:
+            lines = text_table(shown_columns(first), width, SPARE_COLUMNS)
         return "\n".join([*lines, f"... and {len(self) - rows:,} more"] if len(self) > rows else lines)
 
     def _repr_html_(self) -> str:

@@ -17,7 +17,8 @@ from ..storage.urls import is_local, locate, open_file, redact
 from .columns import conform, cut, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_NEED_VERSION_2 = {"bins", "cuts"}  # in `about`. A result with none of these is still written as version 1.
 
 _BATCH_ITEMS = 1 << 18
 _SAMPLE_ROWS = 1 << 14
@@ -32,6 +33,11 @@ class Saved:
     schema: pa.Schema
     rows: int
     _read: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
+
+    @property
+    def fold_case(self) -> bool:
+        """Whether its items were folded."""
+        return bool(self.about["filters"].get("fold_case"))
 
     def coded(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """Batches whose items may be dictionary-encoded, so that long names take little room."""
@@ -163,7 +169,8 @@ def write_saved(
 
 
 def _metadata(schema: pa.Schema, kind: str, rows: int, about: dict[str, Any]) -> dict[bytes, bytes]:
-    described = {"format_version": FORMAT_VERSION, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
+    version = 1 if _NEED_VERSION_2.isdisjoint(about) else FORMAT_VERSION
+    described = {"format_version": version, "kind": kind, "rows": rows, "columns": schema.names, "about": about}
     metadata = {METADATA_KEY: json.dumps(described).encode()}
     # Readers restore Arrow types from this entry, so it names the plain ones and not those that were handed over.
     metadata[b"ARROW:schema"] = base64.b64encode(schema.with_metadata(metadata).serialize())

@@ -58,6 +58,7 @@ class Share(Enum):
     LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
     SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
     GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
+    COMBINATIONS = "significant ones, with their subsets", "explaining", Fraction(1, 2)
     OFFERS = "rules and their trie", "recommending", Fraction(1, 2)
     RECOMMENDATIONS = "rows", "recommending", Fraction(1, 4)
 
@@ -65,7 +66,7 @@ class Share(Enum):
         self.phase, self.part = phase, part
 
 
-POOLED = ("rules", "recommending")
+POOLED = ("rules", "explaining", "recommending")
 
 
 class Process(NamedTuple):

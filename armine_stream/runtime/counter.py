@@ -22,7 +22,7 @@ class SpillingCounter:
         self._writer = folder.writer(table)
         self._partition = partition
         self._limit, self._block = limit, block
-        self._held, self._added = _Sums(), 0
+        self._held, self._added = Sums(), 0
         self._unsummed: list[pa.RecordBatch] = []
         self._to_pass = 0  # rows that are to go to disk without being summed
 
@@ -58,7 +58,7 @@ class SpillingCounter:
         if self._unsummed:
             batch, self._unsummed = concat(self._unsummed), []
             self._writer.scatter(batch, self._partition(batch["value"]))
-        held, self._held, self._added = self._held, _Sums(), 0
+        held, self._held, self._added = self._held, Sums(), 0
         if held.kind is not None:
             self.add_distinct(*held.totals())
 
@@ -70,7 +70,7 @@ def by_value(partitions: int) -> Callable[[pa.Array], np.ndarray]:
 def merged(folder: Folder, parts: Parts, budget: Budget) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """The distinct values of one partition with their total counts, in pieces that fit in memory."""
     for piece in folder.fitting(parts, budget.partition, lambda b, n, salt: partition_of(keys_of(b["value"]), n, salt)):
-        sums = _Sums(sum(part.rows for part in piece))
+        sums = Sums(sum(part.rows for part in piece))
         for batch in folder.read(piece):
             sums.add(batch["value"], to_numpy(batch["count"]))
         yield sums.totals()
@@ -86,7 +86,9 @@ def keep_frequent(folder: Folder, budget: Budget, parts: Parts, table: str, min_
     return Outcome({table: writer.close()}, {"distinct": distinct})
 
 
-class _Sums:
+class Sums:
+    """A total for each distinct value, in memory."""
+
     def __init__(self, capacity: int = 4096) -> None:
         self.kind: pa.DataType | None = None
         self._vocabulary = Vocabulary(capacity)

@@ -2,17 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import to_arrow
-from ..base.lists import Lists
+from ..base.lists import DROPPED, Lists, side_by_side
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
+from .values import recode
+
+if TYPE_CHECKING:
+    from .shaping.decoding import Shaper
 
 FIRST_BASKET = NOTED + "first basket "  # then, as JSON, its place and its items
 
@@ -24,11 +28,27 @@ class Chunk(NamedTuple):
     values: pa.Array  # distinct, in plain form (see `values.py`), and perhaps not all used
     keys: pa.Array | None = None  # of a keyed source: for each basket its key, or its row within this piece
     rows: int = 0  # of a keyed source that numbers its rows: the rows that this piece had, skipped ones included
+    carried: Mapping[str, pa.Array] = {}  # by role, a value for each basket; see `shaping/carrying.py`
+    weight: int = 1  # how many times each of these baskets counts
+    place: tuple[int, int] = (0, 0)  # in the source: its split's number, and its own in that
 
     def take(self, rows: np.ndarray) -> "Chunk":
         """These baskets. Every filter goes through here, so that a basket keeps what it carries, such as its key."""
         keys = None if self.keys is None else self.keys.take(to_arrow(rows))
-        return self._replace(baskets=self.baskets.take(rows), keys=keys)
+        carried = {role: cells.take(to_arrow(rows)) for role, cells in self.carried.items()}
+        return self._replace(baskets=self.baskets.take(rows), keys=keys, carried=carried)
+
+    def plus(self, added: Sequence[tuple[Lists, pa.Array]]) -> "Chunk":
+        """The same baskets with more items: lists in which a code may be `DROPPED`, each with its plain values."""
+        if not added:
+            return self
+        parts, known = [self.baskets], len(self.values)
+        for (offsets, codes), values in added:
+            parts.append(Lists(offsets, np.where(codes == DROPPED, DROPPED, codes + np.uint32(known))))
+            known += len(values)
+        offsets, codes = side_by_side(*parts)
+        codes, values = recode(codes, pa.concat_arrays([self.values, *(values for _, values in added)]))
+        return self._replace(baskets=Lists(offsets, codes).without_dropped(), values=values)
 
 
 @dataclass
@@ -46,6 +66,8 @@ class Source:
     verify: Callable[[], None] = lambda: None  # raises if the input is no longer what it was when opened
     labels: Callable[[pa.Array], pa.Array] | None = None  # from plain values to their names, null where unknown
     skipped: dict[str, int] = field(default_factory=dict)  # what was skipped and noted before any scan, while spooling
+    shaper: "Shaper | None" = None  # of one that was opened
+    cut: Sequence[str] = ()  # the columns whose cells are carried for `explain`
 
     def understood(self, totals: dict[str, int]) -> dict[str, Any]:
         """The plan, the first basket and the rows skipped for each reason, for `stats`, given one scan's totals."""

@@ -23,11 +23,14 @@ from .formats.container import Container, Request
 from .formats.detecting import open_file
 from .guessing.choosing import choose, follow
 from .guessing.later import watch_for
+from .histograms import equal_bins
 from .plan import Plan
-from .shaping.decoding import Decoder, Placed, Shaper, Shaping
-from .shaping.layouts import Lines, Long
-from .spool import SpoolSplit, unpack, write_spool
-from .values import common_type
+from .shaping.binning import Binner, Edges
+from .shaping.carrying import Carrier
+from .shaping.decoding import Decoder, Placed, Shaper, Shaping, placed_chunk
+from .shaping.layouts import Lines, ListColumn, Long
+from .spool import splits_of, unpack, write_spool
+from .values import common_type, is_list
 
 if TYPE_CHECKING:
     from .shaping.sql.query import Planner
@@ -75,20 +78,31 @@ def open_source(
     expressions = opener.planner and opener.planner.identity
     job.workdir.adopt(None if identity is None else (identity, reading, expressions, keyed, content))
 
-    item_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
-    shaper = Shaper.of(reading, item_type)
+    read_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
     splits = [Placed(split, number) for number, split in enumerate(split for each in opened for split in each.splits)]
-    lead = opener.lead_plan
-    source = Source(splits, Shaping(shaper), item_type, _in_words(lead, opened, len(files)), lead.to_dict())
+    lead, carrier = opener.lead_plan, opener.lead_carrier
+    source = Source(splits, placed_chunk, read_type, _in_words(lead, opened, len(files)), lead.to_dict())
     source = replace(source, fold_case=reading.fold_case, verify=verify, labels=_declared_labels(opened))
     source.notes = _unused_columns(reading, opened[0].decoder)
+    once = any(each.once for each in opened) or (remote and not files)
+    if any(each.equal for each in reading.bins):  # their edges are needed before any basket is whole
+        source, once = _spool(job, source), False
+    shaper = Shaper.of(reading, read_type, _binner(job, source, reading, carrier))
+    source = replace(source, item_type=shaper.item_type, shaper=shaper, cut=list(carrier.cut))
     if isinstance(lead.layout, Long):
         return _regrouped(job, source, opened, shaper, keyed)
-    if scans > 1 and (any(each.once for each in opened) or (remote and not files)):
-        spool = job.workdir.step("spool", partial(job.read, "reading", splits, source.convert, write_spool, job.folder))
-        verify()
-        return _spooled(source, job, spool)
-    return source
+    source = replace(source, convert=Shaping(shaper, source.convert))
+    return _spool(job, source) if scans > 1 and once else source
+
+
+def _binner(job: Job, source: Source, reading: Reading, carrier: Carrier) -> Binner:
+    """The binner for a source, which is a spool if any bins are to be equal."""
+    bins = dict(zip(carrier.binned, reading.bins, strict=True))
+    edges = [Edges(name, each.edges) for name, each in bins.items() if not each.equal]
+    if equal := {name: each.equal for name, each in bins.items() if each.equal}:
+        edges += equal_bins(job, source.splits, equal, reading.decimal)
+    cuts = [Edges(*each) for each in reading.cuts or ()]
+    return Binner(reading.decimal, tuple(edges), tuple(cuts), None if reading.finds_cuts else reading.target)
 
 
 class _Opener:
@@ -98,6 +112,7 @@ class _Opener:
         self._request, self._keyed = request, keyed
         self._lead: tuple[Container, Plan] | None = None
         self.planner: Planner | None = None
+        self.lead_carrier = Carrier()
         if request.reading.needs_sql:
             from .shaping.sql import query
 
@@ -138,14 +153,34 @@ class _Opener:
             else:
                 plan = choose(container, reading, planner)
                 self._lead, self._request.item_type = (container, plan), plan.layout.item_type
-            query = None
-            if planner:
-                header = container.header(plan.dialect)
-                planner.precedent = planner.precedent or header
-                query = planner.query(header, plan.layout.columns)
-            decoder = Decoder(plan.layout, query, self._keyed, reading.fold_case, watch_for(container, plan, reading))
+            decoder = self._decoder(container, plan)
             splits = container.splits(plan, decoder)
         return Input(container.name, plan, decoder, splits, container.once, container.rows, container.labels)
+
+    def _decoder(self, container: Container, plan: Plan) -> Decoder:
+        """What turns an input's rows into chunks under its plan."""
+        reading, planner, layout = self._request.reading, self.planner, plan.layout
+        decoder = Decoder(layout, None, self._keyed, reading.fold_case, watch_for(container, plan, reading))
+        if not (planner or reading.carries):
+            return decoder
+        header = container.header(plan.dialect)
+        if planner:
+            planner.precedent = planner.precedent or header
+        is_lead = self._lead is not None and container is self._lead[0]
+        carrier = Carrier.of(
+            reading, planner.extended(header) if planner else header, layout, None if is_lead else self.lead_carrier
+        )
+        self.lead_carrier = carrier if is_lead else self.lead_carrier
+        decoder = replace(decoder, layout=carrier.narrowed(layout), carrier=carrier)
+        query = planner.query(header, decoder.outputs) if planner else None
+        if query and query.target and isinstance(layout, ListColumn) and layout.columns[0] in query.target.columns:
+            spelled_out = not layout.item_sep and not is_list(query.target.uses[0].type)
+            if len(query.target.columns) > 1 or spelled_out:
+                raise UsageError(
+                    f"--target names {layout.columns[0]!r}, whose items would explain it by themselves; make the"
+                    " target with --derive, and drop those items with --exclude"
+                )
+        return replace(decoder, query=query)
 
     def _check_options(self, opened: Iterable[Input]) -> None:
         """Raises at an option that no input can use."""
@@ -171,14 +206,24 @@ def _regrouped(job: Job, source: Source, opened: list[Input], shaper: Shaper, ke
     }
     text_bytes = sum(split.size for each in opened if not each.rows for split in each.splits)
     rows, piped = sum(each.rows for each in opened), any(each.once for each in opened)
-    table = LongTable(source.splits, key_types, rows, text_bytes, piped)
+    item_type = shaper.read_type or shaper.item_type
+    table = LongTable(source.splits, key_types, rows, text_bytes, piped, item_type, opened[0].decoder.carrier.types)
     spool = job.workdir.step("spool", partial(regroup, job, table, shaper, keyed, source.verify))
     labels = partial(commonest_labels, job.folder, spool["labels"], job.budget) if first.labelled else None
     return _spooled(replace(source, numbered=False, labels=labels), job, spool)
 
 
+def _spool(job: Job, source: Source) -> Source:
+    """The source as a spool, from one read."""
+    spool = job.workdir.step(
+        "spool", partial(job.read, "reading", source.splits, source.convert, write_spool, job.folder)
+    )
+    source.verify()
+    return _spooled(source, job, spool)
+
+
 def _spooled(source: Source, job: Job, spool: Outcome) -> Source:
-    splits = [SpoolSplit(job.folder, part) for part in spool["spool"]]
+    splits = splits_of(job.folder, spool["spool"])
     skipped = {name: rows for name, rows in spool.totals.items() if name.startswith((SKIPPED, NOTED))}
     return replace(source, splits=splits, convert=unpack, skipped=skipped, verify=lambda: None)
 

@@ -105,6 +105,7 @@ class Header:
     peek: Callable[[list[str]], Rows]  # the first rows of at least these columns
     partitions: dict[str, str] = field(default_factory=dict)
     index: Sequence[str] = ()  # columns that only number or name the rows
+    aside: Sequence[str] = ()  # columns that an option names for another purpose than to give items
     text: bool = False  # whether the names are a line of text, which might be data
     written: bool = False  # whether its numbers were written as text, and so are no doubles
     derived: Sequence[str] = ()  # the columns that --derive made

@@ -1,5 +1,6 @@
 """Chunks kept on disk, for input that cannot be scanned again."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from ..base.arrays import pack, to_numpy
 from ..base.lists import Lists
-from ..runtime.tables import Folder, Part
+from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
 from .chunk import Chunk
 
@@ -30,21 +31,49 @@ class SpoolSplit:
             yield partial(batch.slice, 0)
 
 
+class SpoolWriter:
+    """Writes chunks whole, with all that they carry. Those in one file have the same weight and types."""
+
+    def __init__(self, folder: Folder, table: str = "spool") -> None:
+        self._table, self._writer, self._baskets = table, folder.writer(table), 0
+        self._written: Counter[object] = Counter()
+        self._files: dict[object, int] = {}
+
+    def add(self, chunk: Chunk) -> None:
+        codes = chunk.baskets.codes.astype(_code_type(chunk.values), copy=False).view(np.uint8)
+        own = {"offsets": chunk.baskets.offsets, "codes": codes, "values": chunk.values}
+        own["about"] = np.array([chunk.weight, *chunk.place])
+        batch = pack(**own, **({} if chunk.keys is None else {"keys": chunk.keys}), **chunk.carried)
+        kind = batch.schema, chunk.weight
+        file = self._files.setdefault((kind, self._written[kind] // _CHUNKS_PER_FILE), len(self._files))
+        self._writer.append(batch, file)
+        self._written[kind] += 1
+        self._baskets += chunk.baskets.rows
+
+    def close(self) -> Outcome:
+        """The table, and its number of baskets."""
+        return Outcome({self._table: self._writer.close()}, {"baskets": self._baskets})
+
+
 def write_spool(chunks: Iterable[Chunk], folder: Folder, table: str = "spool") -> Outcome:
     """The table that holds these chunks, and their number of baskets."""
-    writer, baskets = folder.writer(table), 0
-    for number, (lists, values, keys, _) in enumerate(chunks):
-        codes = lists.codes.astype(_code_type(values), copy=False).view(np.uint8)
-        extra = {} if keys is None else {"keys": keys}
-        writer.append(pack(offsets=lists.offsets, codes=codes, values=values, **extra), number // _CHUNKS_PER_FILE)
-        baskets += lists.rows
-    return Outcome({table: writer.close()}, {"baskets": baskets})
+    writer = SpoolWriter(folder, table)
+    for chunk in chunks:
+        writer.add(chunk)
+    return writer.close()
+
+
+def splits_of(folder: Folder, spool: Parts) -> list[SpoolSplit]:
+    return [SpoolSplit(folder, part) for part in spool]
 
 
 def unpack(batch: pa.RecordBatch) -> Chunk:
-    offsets, codes, values, *keys = (column.values for column in batch.columns)
+    """The chunk that a spool's batch holds."""
+    arrays = {name: batch[name].values for name in batch.schema.names}
+    offsets, codes, values, about = map(arrays.pop, ("offsets", "codes", "values", "about"))
     wide = to_numpy(codes).view(_code_type(values)).astype(np.uint32, copy=False)
-    return Chunk(Lists(to_numpy(offsets), wide), values, *keys)
+    keys, (weight, split, piece) = arrays.pop("keys", None), to_numpy(about).tolist()
+    return Chunk(Lists(to_numpy(offsets), wide), values, keys, 0, arrays, weight, (split, piece))
 
 
 def _code_type(values: pa.Array) -> np.dtype:

@@ -58,7 +58,7 @@ class ParquetFile(Container):
         request, leaves = self._request, self._leaves(decoder.columns)
         groups = [Group.of(self._footer, number, leaves) for number in range(self._footer.num_row_groups)]
         groups = [group for group in groups if group.rows]
-        unlimited = isinstance(plan.layout, ListColumn) and not request.reading.max_basket and not decoder.query
+        unlimited = isinstance(plan.layout, ListColumn) and not request.reading.max_basket and decoder.is_plain
         if unlimited and any(group.values > LONGEST_BASKET * group.rows for group in groups):
             raise too_long()
         chunk = request.budget.chunk * plan.layout.cells_per_item
@@ -66,7 +66,7 @@ class ParquetFile(Container):
         each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
         kept, constants = self._footer if self._keeps_footer else None, self.header(None).constants
         kind, room = ParquetSplit, request.budget.decoded
-        if isinstance(plan.layout, OneHot) and len(leaves) > 2 * BAND_COLUMNS and not decoder.query:
+        if isinstance(plan.layout, OneHot) and len(leaves) > 2 * BAND_COLUMNS and decoder.is_plain:
             kind, room, chunk = BandedSplit, request.budget.of(Share.MATRIX), request.budget.chunk
             each = max(each, chunk * plan.layout.cells_per_item * len(leaves) // BAND_COLUMNS)  # a batch of each band
             self.once = True  # its baskets are much quicker to read again than it is

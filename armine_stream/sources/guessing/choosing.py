@@ -11,7 +11,7 @@ from ..formats.container import Container
 from ..formats.delimited import DelimitedFile
 from ..plan import Dialect, Plan
 from ..rows import listed
-from ..shaping.layouts import Attributes, Lines, Long, OneHot
+from ..shaping.layouts import Attributes, Lines, ListColumn, Long, OneHot
 from .dialects import dialects_with, possible_separators
 from .doubts import BROKEN, CLEAR_LEAD, RARE_SEPARATOR, TOO_DOUBTFUL
 from .proposals import MinedAlready, Proposal, in_columns, in_lines
@@ -29,6 +29,12 @@ _MEANINGS = {Long: "each row is one item", OneHot: "each column is an item", Att
 
 def choose(container: Container, reading: Reading, planner: "Planner | None") -> Plan:
     """The plan for an input. Raises if no plan is clearly ahead, or if the likeliest fails on the first rows."""
+    if reading.wants_a_table:
+        with contextlib.suppress(InputError):
+            taken = None if reading.bin else _Guess(container, reading, planner).taken()
+            if taken and isinstance(taken.proposal.layout, ListColumn | OneHot):
+                return taken.proposal.plan
+        reading = replace(reading, layout="table")
     guess = _Guess(container, reading, planner)
     if taken := guess.taken():
         return taken.proposal.plan
@@ -39,6 +45,8 @@ def follow(container: Container, reading: Reading, planner: "Planner | None", le
     """The plan for a further input: one like the lead's `plan`, unless another is clearly ahead of all those."""
     if container.continues(lead, plan):
         return plan
+    if isinstance(plan.layout, Attributes):
+        reading = replace(reading, layout="table")
     guess = _Guess(container, reading, planner, plan.dialect.separator if plan.dialect else None)
     if guess.only and _alike(guess.only.proposal.plan, plan):
         return guess.only.proposal.plan

@@ -129,7 +129,7 @@ def _even(proposal: Proposal) -> float:
 
 
 def _has_field(proposal: Proposal) -> float:
-    ignored = (*proposal.options.get("ignore", ()), *proposal.reading.ignore)
+    ignored = (*proposal.options.get("ignore", ()), *proposal.reading.ignore, *proposal.sample.header.aside)
     if not proposal.stated and proposal.sample.ends_with_a_field:
         return 1
     left = any(name not in ignored for name in proposal.sample.fields(proposal.stated))

@@ -65,7 +65,7 @@ def in_lines(sample: Sample, reading: Reading) -> Iterator[Proposal]:
             " basket, give --sep instead"
         )
     fields = sample.fields(stated=bool(reading.layout) or sample.is_fimi)
-    for more in _with_and_without([name for name in fields if name not in reading.ignore]):
+    for more in _with_and_without([name for name in fields if name not in (*reading.ignore, *sample.header.aside)]):
         layout = stating.lines(sample.header, (*reading.ignore, *more), sample.rows, headed=_is_headed(sample))
         yield Proposal(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)
 

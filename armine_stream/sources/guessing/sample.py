@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from ...base.lists import Lists
 from ..formats.container import Container
 from ..formats.delimited import DelimitedFile, Record
 from ..plan import Dialect, Plan
+from ..shaping.carrying import set_aside
 from ..shaping.layouts import Layout, Long, Wide
 from ..values import PLACEHOLDERS, is_text, plain, shown
 from . import heading, names
@@ -33,6 +35,7 @@ class Sample:
         self.container, self.dialect, self._planner = container, dialect, planner
         self._stored = container.header(dialect)
         self.header = planner.extended(self._stored) if planner else self._stored
+        self.header = replace(self.header, aside=set_aside(self._stored, planner))
         self._columns: dict[str, list[str]] = {}
         self._fields: dict[bool, list[str]] = {}
         self._baskets: dict[Layout, Baskets] = {}
@@ -58,7 +61,7 @@ class Sample:
         rows = self.container.first_rows(self.plan(layout), query.columns if query else layout.columns)
         rows = query(rows) if query else rows
         if isinstance(layout, Long):
-            entries, baskets = layout.entries(rows), dict[tuple[object, ...], list[str]]()
+            entries, baskets = layout.entries(rows, {}), dict[tuple[object, ...], list[str]]()
             keys = zip(*(key.to_pylist() for key in entries.columns[: len(layout.key_types)]), strict=True)
             for key, item in zip(keys, entries["item"].to_pylist(), strict=True):
                 baskets.setdefault(key, []).extend([] if item is None else [str(item)])
@@ -169,7 +172,7 @@ class Sample:
 
     def repeats_a_key(self, beside: Sequence[str]) -> bool:
         """Whether some column other than these seems to be a basket's key, and has a value in several rows."""
-        others = [name for name in self.single_valued[:50] if name not in beside]
+        others = [name for name in self.single_valued[:50] if name not in (*beside, *self.header.aside)]
         keys = list(filter(names.is_basket, others)) or list(filter(names.is_id, others))
         if keys:
             return any(len(set(cells)) < len(cells) for cells in (list(filter(None, self.column(k))) for k in keys))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import to_arrow
+from ...base.arrays import batch_of, list_array, to_arrow, true_at
 from ...base.lists import DROPPED, Lists
 from ...errors import InputError
 from ...options import Reading
@@ -19,8 +19,10 @@ from ...runtime.budget import LONGEST_BASKET
 from ...runtime.workers import Split
 from ...storage.urls import reading_errors
 from ..chunk import FIRST_BASKET, Chunk
-from ..rows import Rows
-from ..values import encode, folded, parse_items, plain_type, recode, restore, shown, typed_in
+from ..rows import Batch, Rows
+from ..values import as_text, encode, folded, is_list, parse_items, plain_type, recode, restore, shown, typed_in
+from .binning import Binner
+from .carrying import TARGET, Carrier
 from .layouts import Layout, Long, Wide
 
 if TYPE_CHECKING:
@@ -38,11 +40,22 @@ class Decoder:
     keyed: bool = False
     fold_case: bool = False
     check: Callable[[Lists, pa.Array, Rows], None] | None = None  # raises if some baskets contradict the guess
+    carrier: Carrier = field(default_factory=Carrier)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The columns that give its chunks their items, and what they carry."""
+        return tuple(dict.fromkeys([*self.layout.columns, *self.carrier.columns]))
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads."""
-        return self.query.columns if self.query else self.layout.columns
+        return self.query.columns if self.query else self.outputs
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it takes every row, and only for its layout's columns."""
+        return not (self.query or self.carrier.columns)
 
     def __call__(self, rows: Rows) -> Chunk | pa.RecordBatch:
         """The rows' baskets, or of a long table their keys and items."""
@@ -50,17 +63,38 @@ class Decoder:
         with reading_errors(rows.origin):
             rows = self.query(rows) if self.query else rows
             if isinstance(self.layout, Long):
-                entries = self.layout.entries(rows)
+                entries = self._without_target(self.layout.entries(rows, self.carrier(rows)))
                 return _with_folded_items(entries) if folding else entries
             assert isinstance(self.layout, Wide)
             lists, values, rows = self.layout.baskets(rows)
+            carried = self.carrier(rows)
         lists = lists.without_dropped()
+        if self.query and self.query.target and list(self.layout.columns) == self.query.target.columns:
+            lists = lists.keep(~self._meet_target(values, rows)[lists.codes])
         if self.check:
             self.check(lists, values, rows)
         if folding and len(values):
             codes, values = recode(lists.codes, folded(values))
             lists = Lists(lists.offsets, codes)
-        return Chunk(lists, values, to_arrow(rows.numbers()), rows.total) if self.keyed else Chunk(lists, values)
+        chunk = Chunk(lists, values, carried=carried)
+        return chunk._replace(keys=to_arrow(rows.numbers()), rows=rows.total) if self.keyed else chunk
+
+    def _meet_target(self, values: pa.Array, rows: Rows) -> np.ndarray:
+        """Which items would meet a target that is about their column, if each were alone in its list."""
+        assert self.query and self.query.target
+        name, alone = self.layout.columns[0], restore(values, self.layout.item_type)
+        if is_list(rows.column(name).type):
+            alone = list_array(np.arange(len(alone) + 1, dtype=np.uint32), alone)
+        return true_at(self.query.target.values(Batch.of(rows.origin, {}, batch_of(**{name: alone}))))
+
+    def _without_target(self, entries: pa.RecordBatch) -> pa.RecordBatch:
+        """A long table's entries. If the target is about the items, those that meet it are none."""
+        assert isinstance(self.layout, Long)
+        target = self.query and self.query.target
+        if not target or set(target.columns).isdisjoint(self.layout.columns[len(self.layout.key_types) :]):
+            return entries
+        others = entries["item"].take(to_arrow(np.arange(entries.num_rows), ~true_at(entries[TARGET])))
+        return entries.set_column(entries.schema.get_field_index("item"), "item", others)
 
 
 def _with_folded_items(entries: pa.RecordBatch) -> pa.RecordBatch:
@@ -76,19 +110,43 @@ class Shaper:
     item_type: pa.DataType
     excluded: dict[str, pa.Array] = field(default_factory=dict)  # by the text that was typed
     max_basket: int | None = None
+    binner: Binner = field(default_factory=Binner)
+    fold_case: bool = False
+    read_type: pa.DataType | None = None  # of the items as they were read, if they are to become text
 
     @classmethod
-    def of(cls, reading: Reading, item_type: pa.DataType) -> "Shaper":
+    def of(cls, reading: Reading, read_type: pa.DataType, binner: Binner) -> "Shaper":
+        item_type = read_type if reading.target is None else pa.string()
         items = parse_items(typed_in(reading.exclude, item_type, reading.fold_case), item_type)
         excluded = {text: item for text, item in zip(reading.exclude, items, strict=True) if item is not None}
-        return cls(item_type, excluded, reading.max_basket)
+        return cls(
+            item_type,
+            excluded,
+            reading.max_basket,
+            binner,
+            reading.fold_case,
+            None if read_type == item_type else read_type,
+        )
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        """The chunk without the excluded items, and without the baskets that are then too long."""
-        lists, values = chunk.baskets, chunk.values if len(chunk.values) else pa.nulls(0, plain_type(self.item_type))
+        """The chunk with the items of its bins, and without what is excluded or too long."""
+        if not len(chunk.values):
+            chunk = chunk._replace(values=pa.nulls(0, plain_type(self.item_type)))
+        elif self.read_type:
+            chunk = chunk._replace(values=as_text(chunk.values, self.read_type))
+        return self.with_more(chunk, self.binner.items(chunk))
+
+    def spelled(self, names: pa.Array) -> pa.Array:
+        """The items that some names of our own making stand for."""
+        return folded(names) if self.fold_case else names
+
+    def with_more(self, chunk: Chunk, added: list[tuple[Lists, pa.Array]]) -> Chunk:
+        """The chunk with more items, without the excluded ones, and without the baskets that are then too long."""
+        chunk = chunk.plus([(lists, self.spelled(names)) for lists, names in added])
+        lists, values = chunk.baskets, chunk.values
         longest = min(self.max_basket or LONGEST_BASKET, LONGEST_BASKET)
         if not self.excluded and (len(lists.codes) <= longest or lists.lengths.max() <= longest):
-            return chunk._replace(baskets=lists, values=values)
+            return chunk
         new_codes = np.arange(len(values), dtype=np.uint32)
         if self.excluded:
             self._exclude(lists, values, new_codes)
@@ -101,11 +159,11 @@ class Shaper:
             raise too_long()
         return chunk
 
-    def note_first(self, chunk: Chunk, place: tuple[int, int]) -> None:
+    def note_first(self, chunk: Chunk) -> None:
         """Offers a chunk's first basket to the summary, which shows the one with the least place."""
         codes = pc.unique(to_arrow(chunk.baskets.slice(slice(0, 1)).codes[: _ITEMS_SHOWN**3]))
         items = shown(restore(chunk.values.take(codes[:_ITEMS_SHOWN]), self.item_type))
-        record(FIRST_BASKET + json.dumps([place, items + ["..."] * (len(codes) > len(items))]), 1)
+        record(FIRST_BASKET + json.dumps([chunk.place, items + ["..."] * (len(codes) > len(items))]), 1)
 
     def _exclude(self, lists: Lists, values: pa.Array, new_codes: np.ndarray) -> None:
         """Gives the excluded items `DROPPED` as their new code, and counts them."""
@@ -145,18 +203,24 @@ def _placed(place: tuple[int, int], piece: Callable[[], Any]) -> tuple[tuple[int
     return place, piece()
 
 
+def placed_chunk(piece: tuple[tuple[int, int], Chunk]) -> Chunk:
+    """The chunk in a piece of a `Placed` split."""
+    return piece[1]._replace(place=piece[0])
+
+
 @dataclass
 class Shaping:
-    """Converts the pieces of `Placed` splits to shaped chunks, and notes the earliest basket that it meets."""
+    """Converts pieces to shaped chunks, and notes the earliest basket that it meets."""
 
     shaper: Shaper
+    convert: Callable[[Any], Chunk]
     earliest: tuple[int, int] | None = None
 
-    def __call__(self, piece: tuple[tuple[int, int], Chunk]) -> Chunk:
-        place, chunk = piece[0], self.shaper(piece[1])
-        if chunk.baskets.rows and (self.earliest is None or place <= self.earliest):
-            self.earliest = place
-            self.shaper.note_first(chunk, place)
+    def __call__(self, piece: Any) -> Chunk:
+        chunk = self.shaper(self.convert(piece))
+        if chunk.baskets.rows and (self.earliest is None or chunk.place <= self.earliest):
+            self.earliest = chunk.place
+            self.shaper.note_first(chunk)
         return chunk
 
 

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -186,20 +187,7 @@ class Attributes(Wide):
     name = "table"
 
     def baskets(self, rows: Rows) -> Baskets:
-        matrix = np.empty((len(rows), len(self.columns)), np.uint32)
-        names, items, known = strings([name.strip() for name in self.columns]), [], 0
-        for places, cells in rows.stacks(self.columns):
-            codes, values = encode(cells)
-            columns = np.array(places, np.uint32).repeat(len(rows))
-            codes, columns, codes_of_values = distinct_pairs(columns, codes)
-            if stored_type(cells.type) == pa.uint64():
-                values = values.view(pa.uint64())
-            values = values.cast(pa.string()).take(to_arrow(codes_of_values, codes_of_values != DROPPED))
-            items.append(pc.binary_join_element_wise(names.take(to_arrow(columns)), values, string("=")))
-            matrix[:, places] = codes.reshape(len(places), -1).T + known
-            known += len(values)
-        codes, values = recode(matrix.ravel(), pa.concat_arrays(items))
-        return Baskets(Lists.from_matrix(codes.reshape(matrix.shape)), values, rows)
+        return Baskets(*attribute_items(self.columns, rows.stacks(self.columns), len(rows)), rows)
 
 
 @dataclass(frozen=True)
@@ -214,15 +202,35 @@ class Long(Layout):
     def labelled(self) -> bool:
         return len(self.columns) > len(self.key_types) + 1
 
-    def entries(self, rows: Rows) -> pa.RecordBatch:
-        """The rows that have a key, with the columns key0, key1 and so on, item, and perhaps label."""
+    def entries(self, rows: Rows, carried: Mapping[str, pa.Array]) -> pa.RecordBatch:
+        """The rows that have a key, with the columns key0, key1 and so on, item, perhaps label, and the carried."""
         names = [*(f"key{place}" for place in range(len(self.key_types))), "item", "label"]
-        batch = batch_of(**{name: cleaned(rows.column(own)) for name, own in zip(names, self.columns, strict=False)})
+        columns = {name: cleaned(rows.column(own)) for name, own in zip(names, self.columns, strict=False)}
+        batch = batch_of(**columns, **carried)
         for name in names[:-2]:
             if batch[name].null_count:
                 skip("rows with no key", batch[name].null_count)
                 batch = batch.filter(batch[name].is_valid())
         return batch
+
+
+def attribute_items(
+    columns: Sequence[str], stacks: Iterable[tuple[list[int], pa.Array]], rows: int
+) -> tuple[Lists, pa.Array]:
+    """Each row's items, such as colour=red, and their values, from the `Rows.stacks` of some columns."""
+    matrix = np.empty((rows, len(columns)), np.uint32)
+    names, items, known = strings([name.strip() for name in columns]), [strings([])], 0
+    for places, cells in (stack for stack in stacks if stack[0]):
+        codes, values = encode(cells)
+        codes, owners, codes_of_values = distinct_pairs(np.array(places, np.uint32).repeat(rows), codes)
+        if stored_type(cells.type) == pa.uint64():
+            values = values.view(pa.uint64())
+        values = values.cast(pa.string()).take(to_arrow(codes_of_values, codes_of_values != DROPPED))
+        items.append(pc.binary_join_element_wise(names.take(to_arrow(owners)), values, string("=")))
+        matrix[:, places] = codes.reshape(len(places), -1).T + known
+        known += len(values)
+    codes, values = recode(matrix.ravel(), pa.concat_arrays(items))
+    return Lists.from_matrix(codes.reshape(matrix.shape)), values
 
 
 def present(marks: Marks) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import batch_of, concat, rebatch, runs, string, to_arrow
+from ...base.arrays import batch_of, concat, rebatch, runs, string, to_arrow, to_numpy
 from ...base.lists import DROPPED, Lists, group
 from ...base.vocabulary import Vocabulary, distinct_pairs, keys_of, partition_of
 from ...runtime.activity import Activity
@@ -20,6 +20,7 @@ from ...runtime.workers import Split
 from ..chunk import Chunk
 from ..spool import write_spool
 from ..values import encode, plain_type, restore
+from .carrying import TARGET
 from .decoding import Shaper
 
 _LABEL_PARTITIONS = 8
@@ -33,12 +34,14 @@ class LongTable(NamedTuple):
     rows: int  # in the inputs that know their number
     text_bytes: int  # in the others
     piped: bool  # whether the size of some is unknown
+    item_type: pa.DataType
+    carried: dict[str, pa.DataType]  # by role
 
 
 def regroup(job: Job, table: LongTable, shaper: Shaper, keyed: bool, verify: Callable[[], None]) -> Outcome:
     """The table `spool`, and `labels` if they are asked for."""
     fields = {f"key{place}": _carried(kind) for place, kind in enumerate(table.key_types.values())}
-    schema = pa.schema({**fields, "item": _carried(shaper.item_type)})
+    schema = pa.schema({**fields, "item": _carried(table.item_type), **table.carried})
     row_bytes = sum(kind.byte_width if pa.types.is_integer(kind) else 14 for kind in schema.types)
     size = table.rows * row_bytes + 2 * table.text_bytes
     least = MOST_PARTITIONS // 8 if table.piped else min(job.workers.count, 1 + size // job.budget.block)
@@ -134,8 +137,12 @@ def _as_bytes(values: pa.Array) -> pa.Array:
     return (values.cast(pa.string()) if pa.types.is_integer(values.type) else values).cast(pa.binary())
 
 
+def _key_names(batch: pa.RecordBatch) -> list[str]:
+    return batch.schema.names[: batch.schema.get_field_index("item")]
+
+
 def _partition(batch: pa.RecordBatch, partitions: int, salt: int) -> np.ndarray:
-    keys = batch.columns[:-1]
+    keys = batch.select(_key_names(batch)).columns
     first, *rest = (partition_of(keys_of(key), partitions, salt + (place << 16)) for place, key in enumerate(keys))
     return sum(rest, first) % np.uint32(partitions) if rest else first
 
@@ -170,18 +177,17 @@ def _gather(
 
 def _note_basket(batch: pa.RecordBatch, row: pa.RecordBatch, shaper: Shaper) -> None:
     """Notes the basket with the key of one row, if the batch has it and it is not skipped."""
-    for key in row.schema.names[:-1]:
+    for key in _key_names(row):
         batch = batch.filter(pc.equal(batch[key], row[key][0]))
-    codes, values = encode(batch["item"])
     with Activity().current():  # what it skips is counted with the other baskets
-        chunk = shaper(Chunk(Lists(np.array([0, len(codes)], np.uint32), codes).without_dropped(), values))
-    if batch.num_rows and chunk.baskets.rows:
-        shaper.note_first(chunk, (0, 0))
+        chunks = [shaper(chunk) for chunk in _baskets(batch, None, 1)] if batch.num_rows else []
+    if chunks and chunks[0].baskets.rows:
+        shaper.note_first(chunks[0])
 
 
 def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
     """The number of each row's basket, and the number of baskets."""
-    first, *rest = (Vocabulary().encode(keys_of(key)) for key in batch.columns[:-1])
+    first, *rest = (Vocabulary().encode(keys_of(key)) for key in batch.select(_key_names(batch)).columns)
     for codes in rest:
         first = distinct_pairs(first, codes)[0]
     return first, int(first.max()) + 1
@@ -198,7 +204,10 @@ def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, ch
             firsts = batch.take(to_arrow(some.codes[some.offsets[:-1]]))
             columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
             keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
-        yield Chunk(Lists(some.offsets, codes).without_dropped(), values, keys)
+        carried = {}
+        if TARGET in batch.schema.names:
+            carried[TARGET] = to_arrow(some.count_where(to_numpy(batch[TARGET].take(to_arrow(some.codes)))) > 0)
+        yield Chunk(Lists(some.offsets, codes).without_dropped(), values, keys, carried=carried)
 
 
 def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
@@ -207,6 +216,9 @@ def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
     pairs, baskets, _ = distinct_pairs(baskets, encode(batch["item"])[0])
     example = np.empty(len(baskets), np.uint32)
     example[pairs] = np.arange(len(pairs), dtype=np.uint32)
+    if TARGET in batch.schema.names:  # each row that stays speaks for its whole basket
+        met = np.bincount(baskets[pairs], to_numpy(batch[TARGET]), count) > 0
+        batch = batch.set_column(batch.schema.get_field_index(TARGET), TARGET, to_arrow(met[baskets[pairs]]))
     grouped = group(baskets, count)
     starts = grouped.offsets[:-1]
     kept = grouped.spans(starts, starts + np.minimum(grouped.lengths, np.uint32(most)))

@@ -17,8 +17,8 @@ _PADDED_INTEGER = re.compile(r"-?\d+(\.0)?")
 
 
 def kept_columns(header: Header, ignore: Iterable[str]) -> list[str]:
-    """The stored columns but those that are ignored or only number the rows."""
-    left_out = {*(header.find(name, "--ignore") for name in ignore), *header.index}
+    """The stored columns but those that are ignored, set aside or only number the rows."""
+    left_out = {*(header.find(name, "--ignore") for name in ignore), *header.index, *header.aside}
     return [name for name in header.schema.names if name not in left_out]
 
 
@@ -77,7 +77,7 @@ def one_hot(header: Header, columns: Sequence[str]) -> OneHot:
 
 def table(header: Header, columns: Sequence[str], ignore: Iterable[str]) -> Attributes:
     """These columns as attributes, with any that folders give."""
-    ignored = {header.find(name, "--ignore") for name in ignore}
+    ignored = {*(header.find(name, "--ignore") for name in ignore), *header.aside}
     columns = [*columns, *(name for name in header.constants if name not in ignored)]
     _item_types(header, columns)
     return Attributes(tuple(columns), f"a table of {len(columns)} attributes{_index_note(header)}")

@@ -16,6 +16,7 @@ from ....base.arrays import batch_of, strings
 from ....errors import UsageError
 from ...rows import Header
 from ...values import is_text, matching
+from ..numbers import is_numeric
 from .cells import (
     BIGINT,
     DATE,
@@ -30,7 +31,6 @@ from .cells import (
     WITH_OFFSET,
     Notation,
     is_date,
-    is_number,
 )
 from .engine import Node, Rejected, children, evaluate, name_of, rewrite, text_in, unparse, walk
 from .uses import Use
@@ -106,7 +106,7 @@ class Binder:
         if is_text(kind) or pa.types.is_null(kind):
             self.uses.append(Use(column, TEXT, self._notation))
             return self.uses[-1:]
-        if self._header.written and is_number(kind):
+        if self._header.written and is_numeric(kind):
             self.uses.append(Use(column, Notation().number_type(self._first_values(column)), Notation()))
         else:
             self.uses.append(Use(column, kind, None))
@@ -145,7 +145,7 @@ class Binder:
         texts = [text for text in map(text_in, sides) if text is not None]
         typed = [side for side in sides if text_in(side) is None and unparse(side) != "NULL"]
         for kind in filter(None, map(self.type_of, typed)):
-            if is_number(kind) or is_date(kind) or kind in (TIME, TRUTH):
+            if is_numeric(kind) or is_date(kind) or kind in (TIME, TRUTH):
                 return kind
         if open_uses and any(re.fullmatch(ISO_DATE, text) for text in texts):
             return TIMESTAMP
@@ -172,12 +172,12 @@ class Binder:
             return TEXT
         values = pa.concat_arrays([strings(texts), *(self._first_values(use.column) for use in uses)])
         kind = TIMESTAMP if is_date(kind) else kind
-        codes = is_number(kind) and matching(values, r"0\d+").any()
+        codes = is_numeric(kind) and matching(values, r"0\d+").any()
         return TEXT if codes or self._notation.converted(values, kind, widen=True).null_count else kind
 
     def _respell(self, literal: Node, text: str, kind: pa.DataType) -> None:
         """DuckDB would round a number in quotes to its peer's type, and drop an offset beside a plain timestamp."""
-        if is_number(kind) and re.fullmatch(r"[+-]?\d+\.\d+", text):
+        if is_numeric(kind) and re.fullmatch(r"[+-]?\d+\.\d+", text):
             rewrite(literal, text)
         elif is_date(kind) and re.fullmatch(_YEAR_LAST, text):
             raise UsageError(f"write dates in {self._flag} year first, as in '2026-01-31', not {text!r}")
@@ -191,7 +191,7 @@ class Binder:
         self._settle(open_uses, target)
         for use in open_uses:
             use.lenient = node["try_cast"]
-            if pa.types.is_floating(target) and is_number(use.type):
+            if pa.types.is_floating(target) and is_numeric(use.type):
                 use.type = DOUBLE
 
     def _call(self, node: Node, arguments: list[list[Use]]) -> None:
@@ -238,9 +238,9 @@ class Binder:
     def _settle(self, uses: list[Use], kind: pa.DataType) -> None:
         """Gives each use the type of this family that holds its own column exactly."""
         for use in uses:
-            if is_number(kind) or kind == TRUTH:  # SQL takes either for the other
+            if is_numeric(kind) or kind == TRUTH:  # SQL takes either for the other
                 natural = self._natural_type(use)
-                truth = natural == TRUTH or (kind == TRUTH and not is_number(natural))
+                truth = natural == TRUTH or (kind == TRUTH and not is_numeric(natural))
                 use.type = TRUTH if truth else self._notation.number_type(self._first_values(use.column))
             elif is_date(kind):
                 use.type = INSTANT if self._natural_type(use) == INSTANT else TIMESTAMP

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ....base.arrays import batch_of, string, to_arrow, to_numpy, true_at
 from ...values import matching
+from ..numbers import is_numeric
 from ..written import NUMBER
 from .engine import UTC, evaluate, quoted
 
@@ -21,10 +22,6 @@ WITH_OFFSET = r"(.*:\d\d(?:\.\d*)?) ?(Z|[+-]\d\d(?::?\d\d)?| [A-Za-z][\w/]+)"
 _ANY_DATE = r"\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}([ T].*)?"
 _MOST_DIGITS = 38
 _LEAST_DIGITS = 19  # with fewer, DuckDB would multiply in 64 bits and overflow
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind)
 
 
 def is_date(kind: pa.DataType) -> bool:
@@ -62,7 +59,7 @@ class Notation:
 
     def converted(self, values: pa.Array, kind: pa.DataType, widen: bool) -> pa.Array:
         """The texts in this type, with null for any that it cannot hold. `widen` lets whole numbers become decimals."""
-        if is_number(kind):
+        if is_numeric(kind):
             return self._numbers(values, kind, widen)
         if kind == DATE:
             times = self._times(values)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ....base.arrays import batch_of, true_at
+from ....base.arrays import batch_of, to_arrow, true_at
 from ....errors import InputError, UsageError
 from ....options import Reading
 from ....runtime.activity import skip
 from ...rows import Extended, Header, Rows, loosely
 from ...values import encode
+from ..carrying import TARGET_COLUMN
 from .binding import Binder
 from .cells import TEXT, TRUTH, Notation
 from .clock import stop_clock
@@ -38,6 +39,11 @@ class Expression:
     steps: tuple[_Step, ...]
     type: pa.DataType = TEXT
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it names."""
+        return list(dict.fromkeys(use.column for use in self.uses))
+
     def values(self, rows: Rows) -> pa.Array:
         """Its value in each row."""
         with _failing(self.flag):
@@ -58,18 +64,25 @@ class Query:
     condition: Expression | None
     outputs: tuple[str, ...]  # the columns that the layout reads, whose types must not change from chunk to chunk
     columns: tuple[str, ...]  # those of the input that are needed
+    target: Expression | None = None  # whose value the kept rows get as `TARGET_COLUMN`
 
     @classmethod
-    def of(cls, derived: list[tuple[str, Expression]], condition: Expression | None, outputs: Iterable[str]) -> "Query":
-        """The query with only the derived columns that the condition and the outputs need."""
+    def of(
+        cls,
+        derived: list[tuple[str, Expression]],
+        condition: Expression | None,
+        outputs: Iterable[str],
+        target: Expression | None = None,
+    ) -> "Query":
+        """The query with only the derived columns that the condition, the target and the outputs need."""
         outputs, kept = tuple(outputs), list[tuple[str, Expression]]()
-        needed = dict.fromkeys([*outputs, *(use.column for use in (condition.uses if condition else ()))])
+        needed = dict.fromkeys([*outputs, *(name for each in (condition, target) if each for name in each.columns)])
         for name, expression in reversed(derived):
             if name in needed:
                 del needed[name]
-                needed |= dict.fromkeys(use.column for use in expression.uses)
+                needed |= dict.fromkeys(expression.columns)
                 kept.insert(0, (name, expression))
-        return cls(tuple(kept), condition, outputs, tuple(needed))
+        return cls(tuple(kept), condition, outputs, tuple(needed), target)
 
     def __call__(self, rows: Rows) -> Rows:
         for name, expression in self.derived:
@@ -79,7 +92,7 @@ class Query:
             flags = true_at(self.condition.values(rows))
             skip("rows that fail --where", len(rows) - int(flags.sum()))
             rows = rows.only(flags)
-        return rows
+        return Extended.of(rows, TARGET_COLUMN, to_arrow(true_at(self.target.values(rows)))) if self.target else rows
 
 
 class Planner:
@@ -91,12 +104,13 @@ class Planner:
         self._notation = Notation(reading.decimal, reading.date_format)
         self._derived = [(name, _checked(text, f"--derive {name}", now)) for name, text in reading.derived]
         self._condition = None if reading.where is None else _checked(reading.where, "--where", now)
+        self._target = None if reading.target is None else _checked(reading.target, "--target", now)
         self._planned: dict[object, Expression] = {}
 
     @property
     def identity(self) -> object:
         """The expressions with the clock's readings in them, which a work folder must match."""
-        return self._derived, self._condition
+        return self._derived, self._condition, self._target
 
     def extended(self, header: Header) -> Header:
         """The header with the derived columns."""
@@ -109,10 +123,20 @@ class Planner:
     def query(self, header: Header, outputs: Iterable[str]) -> Query:
         """The query that keeps the wanted rows of an input, and gives them these columns."""
         header, derived = self._derive(header)
-        condition = None if self._condition is None else self._expression(self._condition, "--where", header, TRUTH)
-        if condition and condition.type != TRUTH:
-            raise UsageError(f"--where must be true or false for each row, as in 'quantity > 0', not {condition.type}")
-        return Query.of(derived, condition, outputs)
+        condition, target = self._test(self._condition, "--where", header), self._test(self._target, "--target", header)
+        return Query.of(derived, condition, outputs, target)
+
+    def target_columns(self, header: Header) -> list[str]:
+        """The columns of an input that the target names."""
+        target = self._target and self._test(self._target, "--target", self.extended(header))
+        return target.columns if target else []
+
+    def _test(self, sql: str | None, flag: str, header: Header) -> Expression | None:
+        """The planned condition, if there is one."""
+        test = None if sql is None else self._expression(sql, flag, header, TRUTH)
+        if test and test.type != TRUTH:
+            raise UsageError(f"{flag} must be true or false for each row, as in 'quantity > 0', not {test.type}")
+        return test
 
     def _derive(self, header: Header) -> tuple[Header, list[tuple[str, Expression]]]:
         """The header with the derived columns, and the expression of each."""
@@ -164,8 +188,8 @@ def _checked(text: str, flag: str, now: dt.datetime) -> str:
         tree = parse(text)
     except Rejected as error:
         raise UsageError(
-            f"{flag} is not one SQL {'condition' if flag == '--where' else 'expression'} ({error}); put text in"
-            " 'single quotes', and a column name that has spaces or is an SQL word in \"double quotes\""
+            f"{flag} is not one SQL {'expression' if flag.startswith('--derive') else 'condition'} ({error}); put"
+            " text in 'single quotes', and a column name that has spaces or is an SQL word in \"double quotes\""
         ) from None
     stop_clock(tree, now, flag)
     return unparse(tree)

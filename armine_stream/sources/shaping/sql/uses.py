@@ -11,7 +11,8 @@ from ....base.lists import DROPPED
 from ....errors import InputError
 from ...rows import Rows
 from ...values import encode, is_text
-from .cells import DATE, TEXT, TIME, Notation, is_date, is_number
+from ..numbers import is_numeric
+from .cells import DATE, TEXT, TIME, Notation, is_date
 
 
 @dataclass
@@ -53,9 +54,9 @@ class Use:
 
     def _needs(self) -> tuple[str, str]:
         """What a cell must be, and how to mend one that is not."""
-        if is_number(self.type) and not self.widens:
+        if is_numeric(self.type) and not self.widens:
             return "a whole number, as in the first rows,", "CAST the column to DECIMAL"
-        if is_number(self.type):
+        if is_numeric(self.type):
             return "a number", (
                 "give the decimal mark as in --decimal , (thousands must not be marked), CAST the column to DOUBLE if"
                 " it needs over 38 digits"

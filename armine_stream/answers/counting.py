@@ -1,0 +1,77 @@
+"""Counting given itemsets in one scan, as the candidates of scan 3 are counted."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..base.arrays import batch_of, to_numpy
+from ..base.lists import Lists, side_by_side
+from ..base.records import numbers_at, of_lists, of_numbers, to_lists
+from ..mining.ranking import Items
+from ..mining.scanning import scan
+from ..mining.trees.counting import TreeCounter
+from ..mining.trees.tree import Tree, counted_trees, rarest_first
+from ..runtime.budget import Budget
+from ..runtime.job import Job, release_memory
+from ..runtime.sorting import sorted_records, write_records
+from ..runtime.tables import Folder, Parts
+from ..runtime.workdir import Outcome
+from ..sources.chunk import Chunk, Source
+
+
+class Counts:
+    """Counts in the order of their itemsets, to be taken a stretch at a time."""
+
+    def __init__(self, blocks: Iterator[np.ndarray]) -> None:
+        self._blocks, self._held = blocks, np.zeros(0, np.int64)
+
+    def take(self, number: int) -> np.ndarray:
+        """The next so many."""
+        while len(self._held) < number:
+            self._held = np.concatenate([self._held, next(self._blocks)])
+        taken, self._held = np.split(self._held, [number])
+        return taken
+
+
+def count_itemsets(
+    job: Job, source: Source, items: Items | None, itemsets: Iterable[Lists], what: str
+) -> tuple[Outcome, Counts]:
+    """The totals of a scan, and the counts in it of some itemsets of distinct ranks."""
+    with job.phase(f"ordering the {what}"):
+        trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
+        for records in sorted_records(job, write_records(job, "questions", _questions(itemsets))):
+            ends = records.offsets[1:]
+            offsets, raised = to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32))
+            tree, nodes = Tree.of_itemsets(Lists(offsets, raised - 1))
+            trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
+            asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))
+        written = trees.close()
+    release_memory()
+    outcome = scan(job, source, 1, what, _count, job.scratch, job.budget, items, written)
+    counted = (totals for part in written for _, totals in counted_trees(job.scratch, part, outcome["counts"]))
+    answers = (
+        side_by_side(of_numbers(to_numpy(batch["number"])), of_numbers(totals[to_numpy(batch["node"])]))
+        for batch, totals in zip(job.scratch.read(asked.close()), counted, strict=True)
+    )
+    in_order = sorted_records(job, write_records(job, "answers", answers))
+    return outcome, Counts(numbers_at(records, records.offsets[1:] - 8) for records in in_order)
+
+
+def _questions(batches: Iterable[Lists]) -> Iterator[Lists]:
+    """Each itemset, rarest item first and each rank raised by one; then a 0, and the question's number."""
+    asked = 0
+    for itemsets in batches:
+        (offsets, ranks), end = rarest_first(itemsets), of_numbers(np.zeros(itemsets.rows, np.uint32), 4)
+        yield side_by_side(of_lists(Lists(offsets, ranks + 1), 4), end, of_numbers(asked + np.arange(itemsets.rows)))
+        asked += itemsets.rows
+
+
+def _count(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items | None, trees: Parts) -> Outcome:
+    """One task's counts for the trees, and its number of baskets."""
+    if items is None:
+        return Outcome(totals={"baskets": sum(chunk.baskets.rows for chunk in chunks)})
+    counter, baskets = TreeCounter(folder, budget, trees, len(items), least=0), 0
+    for ranked in map(items.ranked, chunks):
+        counter.add_baskets(ranked)
+        baskets += ranked.rows
+    return Outcome({"counts": counter.close()}, {"baskets": baskets})

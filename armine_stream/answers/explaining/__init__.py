@@ -1,0 +1,1 @@
+"""`explain`: the few combinations of items that account for an outcome. Start at `explain.py`."""
