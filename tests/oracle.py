@@ -119,3 +119,57 @@ def partners(baskets, mincount, top, sort):
                 ranked.append((-value, -both, other))
         found += [([item], rank, [other], -both) for rank, (_, both, other) in enumerate(sorted(ranked)[:top], 1)]
     return found
+
+
+def fisher(both, left, right, total):
+    """The exact chance of `both` or more."""
+    ways = sum(math.comb(right, k) * math.comb(total - right, left - k) for k in range(both, min(left, right) + 1))
+    return Fraction(ways, math.comb(total, left))
+
+
+def earns_its_place(baskets, antecedent, consequent, alpha, items, consequents):
+    level = Fraction(alpha) / (2 ** len(antecedent) * math.comb(items, len(antecedent)) * consequents)
+    for item in antecedent:
+        among = [basket for basket in baskets if set(antecedent) - {item} <= set(basket)]
+        counts = (count(among, each) for each in ([item, consequent], [item], [consequent]))
+        if fisher(*counts, len(among)) > level:
+            return False
+    return True
+
+
+def significant_rules(baskets, alpha, mincount=1, consequent=(), top=None, **options):
+    items = [each[0] for each in frequent(baskets, mincount) if len(each) == 1]
+    consequents = sum(item in (consequent or items) for item in items)
+    found = rules(baskets, mincount, consequent=consequent, max_consequent=1, **options)
+    return [row for row in found if earns_its_place(baskets, row[0], row[1][0], alpha, len(items), consequents)][:top]
+
+
+def explanation(baskets, target, mincount, maxlen, alpha, top):
+    """(antecedent, count, antecedent count, targets covered so far). `target` is an item."""
+    targets = [set(basket) - {target} for basket in baskets if target in basket]
+    items = sum(len(each) == 1 and each != (target,) for each in frequent(baskets, mincount))
+
+    def without(combinations):
+        return [basket for basket in baskets if not any(set(each) <= set(basket) for each in combinations)]
+
+    def passes(combination, among):
+        return earns_its_place(among, combination, target, alpha, items, 1)
+
+    kept = [each for each in frequent(targets, mincount) if len(each) <= maxlen and passes(each, baskets)]
+    kept = [each for each in kept if passes(each, without([other for other in kept if set(each) < set(other)]))]
+    picks, rows = [], []
+    while kept and len(picks) < top:
+        left = without(picks)
+
+        def rank(each, left=left):
+            counts = count(left, [*each, target]), count(left, each), count(left, [target])
+            return -round(g_squared(*counts, len(left)), 9), len(each), each
+
+        best = min(kept, key=rank)
+        if not passes(best, left):
+            break
+        picks.append(best)
+        kept.remove(best)
+        covered = len(targets) - count(without(picks), [target])
+        rows.append((list(best), count(baskets, [*best, target]), count(baskets, best), covered))
+    return rows

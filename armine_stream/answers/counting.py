@@ -34,12 +34,18 @@ class Counts:
 
 
 def count_itemsets(
-    job: Job, source: Source, items: Items | None, itemsets: Iterable[Lists], what: str
+    job: Job, source: Source, items: Items | None, itemsets: Iterable[Lists], what: str, as_one_class: bool = False
 ) -> tuple[Outcome, Counts]:
-    """The totals of a scan, and the counts in it of some itemsets of distinct ranks."""
+    """The totals of a scan, and the counts in it of some itemsets of distinct ranks.
+
+    `as_one_class` puts one more item, the rarest, into every basket and itemset. A basket then gives only one row.
+    """
+    root = [len(items)] if items and as_one_class else []
     with job.phase(f"ordering the {what}"):
         trees, asked = job.scratch.writer("Ck"), job.scratch.writer("questions")
-        for records in sorted_records(job, write_records(job, "questions", _questions(itemsets))):
+        for records in sorted_records(
+            job, write_records(job, "questions", _questions(_with(root, each) for each in itemsets))
+        ):
             ends = records.offsets[1:]
             offsets, raised = to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32))
             tree, nodes = Tree.of_itemsets(Lists(offsets, raised - 1))
@@ -47,7 +53,7 @@ def count_itemsets(
             asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))
         written = trees.close()
     release_memory()
-    outcome = scan(job, source, 1, what, _count, job.scratch, job.budget, items, written)
+    outcome = scan(job, source, 1, what, _count, job.scratch, job.budget, items, root, written)
     counted = (totals for part in written for _, totals in counted_trees(job.scratch, part, outcome["counts"]))
     answers = (
         side_by_side(of_numbers(to_numpy(batch["number"])), of_numbers(totals[to_numpy(batch["node"])]))
@@ -55,6 +61,10 @@ def count_itemsets(
     )
     in_order = sorted_records(job, write_records(job, "answers", answers))
     return outcome, Counts(numbers_at(records, records.offsets[1:] - 8) for records in in_order)
+
+
+def _with(root: list[int], lists: Lists) -> Lists:
+    return side_by_side(lists, Lists.from_matrix(np.full((lists.rows, 1), root))) if root else lists
 
 
 def _questions(batches: Iterable[Lists]) -> Iterator[Lists]:
@@ -66,12 +76,14 @@ def _questions(batches: Iterable[Lists]) -> Iterator[Lists]:
         asked += itemsets.rows
 
 
-def _count(chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items | None, trees: Parts) -> Outcome:
+def _count(
+    chunks: Iterable[Chunk], folder: Folder, budget: Budget, items: Items | None, root: list[int], trees: Parts
+) -> Outcome:
     """One task's counts for the trees, and its number of baskets."""
     if items is None:
         return Outcome(totals={"baskets": sum(chunk.baskets.rows for chunk in chunks)})
-    counter, baskets = TreeCounter(folder, budget, trees, len(items), least=0), 0
+    counter, baskets = TreeCounter(folder, budget, trees, len(items) + len(root), least=0), 0
     for ranked in map(items.ranked, chunks):
-        counter.add_baskets(ranked)
+        counter.add_baskets(_with(root, ranked))
         baskets += ranked.rows
     return Outcome({"counts": counter.close()}, {"baskets": baskets})

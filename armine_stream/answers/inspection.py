@@ -1,7 +1,8 @@
 """What one scan says about the data: its baskets, its items, what may spoil a run, and a threshold to try."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,9 @@ from ..runtime.counter import merged
 from ..runtime.job import Job
 from ..runtime.tables import Parts, by_partition
 from ..sources.chunk import Source
+from ..sources.rows import loosely
 from ..sources.values import PLACEHOLDERS, restore
+from . import table_columns
 
 _LADDER = ("90%", "75%", "50%", "25%", "10%", "5%", "2%", "1%", "0.5%", "0.2%", "0.1%", "0.05%", "0.01%", "0.001%")
 _PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p90": 90, "p99": 99, "max": 100}
@@ -34,6 +37,9 @@ _ENOUGH_ITEMS = 20
 _SAMPLE_CHUNKS = 2
 _TELLING_COUNT = 5  # below this in a sample, chance makes most of the itemsets
 _MOST_ESTIMATED = 10_000_000
+
+
+_Tally = Callable[[pa.Array, np.ndarray], np.ndarray]
 
 
 class _Warning(NamedTuple):
@@ -47,21 +53,27 @@ class _Items(NamedTuple):
     reaching: np.ndarray  # for each of some counts, the number of items that occur at least so often
     commonest: pa.RecordBatch
     placeholders: pa.RecordBatch
+    by_column: np.ndarray  # of a table; see `table_columns.py`
 
     @classmethod
-    def of(cls, values: pa.Array, counts: np.ndarray, levels: list[int]) -> "_Items":
+    def of(cls, values: pa.Array, counts: np.ndarray, levels: list[int], tally: _Tally) -> "_Items":
         batch = batch_of(value=values, count=counts)
         suspect = np.zeros(len(counts), bool)
         if pa.types.is_string(values.type):
             spellings = [spelling for word in PLACEHOLDERS for spelling in (word, word.upper(), word.title(), "NaN")]
             suspect = true_at(pc.is_in(values, value_set=strings(spellings)))
         reaching = np.array([np.count_nonzero(counts >= level) for level in levels])
-        return cls(reaching, _commonest(batch), batch.filter(to_arrow(suspect)))
+        return cls(reaching, _commonest(batch), batch.filter(to_arrow(suspect)), tally(values, counts))
 
     @classmethod
     def sum(cls, several: list["_Items"]) -> "_Items":
-        reaching, commonest, placeholders = zip(*several, strict=True)
-        return cls(np.sum(reaching, axis=0), _commonest(concat(commonest)), _commonest(concat(placeholders)))
+        reaching, commonest, placeholders, by_column = zip(*several, strict=True)
+        return cls(
+            np.sum(reaching, axis=0),
+            _commonest(concat(commonest)),
+            _commonest(concat(placeholders)),
+            np.sum(by_column, axis=0),
+        )
 
 
 def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Profile:
@@ -69,7 +81,10 @@ def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Pro
     outcome = scan_items(job, source, _SAMPLE_CHUNKS * job.budget.chunk)
     baskets = outcome.totals.get("baskets", 0)
     min_counts = [Threshold(minsup).min_count(baskets) for minsup in _LADDER]
-    items = _summarise(job, outcome["C1"], [1, 2, baskets, *min_counts])
+    columns = source.plan["columns"] if source.plan["layout"] == "table" else []
+    prefixes = source.shaper.spelled(strings([name.strip() for name in columns])) if source.shaper else strings([])
+    tally = partial(table_columns.tally, prefixes, decimal=reading.decimal)
+    items = _summarise(job, outcome["C1"], [1, 2, baskets, *min_counts], tally)
     distinct, repeated, everywhere, *frequent = items.reaching.tolist()
     commonest = _described(items.commonest, source, baskets)
     ladder = [
@@ -86,6 +101,7 @@ def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Pro
     warnings = [
         *_basket_warnings(lengths, spread),
         *_item_warnings(commonest[:everywhere], _described(items.placeholders, source, baskets), baskets),
+        *_column_warnings(table_columns.Columns.of(columns, items.by_column), reading),
         *(_Warning(note, {"fold_case": True}) for note in twins),
     ]
     understood = {"layout": source.layout, "baskets": baskets, "distinct_items": distinct}
@@ -105,12 +121,12 @@ def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Pro
     )
 
 
-def _summarise(job: Job, counts: Parts, levels: list[int]) -> _Items:
+def _summarise(job: Job, counts: Parts, levels: list[int], tally: _Tally) -> _Items:
     def summarise(parts: Parts) -> list[_Items]:
-        return [_Items.of(*piece, levels) for piece in merged(job.scratch, parts, job.budget)]
+        return [_Items.of(*piece, levels, tally) for piece in merged(job.scratch, parts, job.budget)]
 
     pieces = [piece for each in job.threads.map(summarise, by_partition(counts).values()) for piece in each]
-    return _Items.sum(pieces or [_Items.of(strings([]), np.zeros(0, np.int64), levels)])
+    return _Items.sum(pieces or [_Items.of(strings([]), np.zeros(0, np.int64), levels, tally)])
 
 
 def _commonest(items: pa.RecordBatch) -> pa.RecordBatch:
@@ -180,6 +196,20 @@ def _item_warnings(
             warnings.append(
                 _Warning(f"{fault}: {', '.join(names)}{more}. To mine without, add {flags}", {"exclude": tuple(names)})
             )
+    return warnings
+
+
+def _column_warnings(columns: table_columns.Columns, reading: Reading) -> list[_Warning]:
+    """The warnings about a table's columns that hold numbers or ids."""
+    warnings, binned = [], {loosely(each.column) for each in reading.bins}
+    numeric, ids = ([name for name in some if loosely(name) not in binned] for some in columns)
+    for names, fault, options in (
+        (numeric, "Numbers, of which each is an item of its own", {"bin": tuple(f"{name}:4" for name in numeric)}),
+        (ids, "Ids or the like, which seldom repeat", {"ignore": tuple(ids)}),
+    ):
+        if names:
+            flags = shell_line(command_words(options))
+            warnings.append(_Warning(f"{fault}: {', '.join(names)}. Add {flags}", options))
     return warnings
 
 

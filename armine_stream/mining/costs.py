@@ -39,6 +39,12 @@ def with_head(classes: Strategies, columns: Lists, counts: np.ndarray, baskets: 
     return Strategies(np.setdiff1d(classes.listed, head), np.setdiff1d(classes.projected, head), head)
 
 
+def one_class_is_cheaper(candidates: int, supports: np.ndarray) -> bool:
+    """Whether to count candidates on one row a basket, and not on one for each item, given the items' supports."""
+    length, visits = supports.sum(), candidates / 64 * _TO_COUNT_64_ROWS
+    return bool(visits < length * _TO_PROJECT_A_ROW + visits * np.median(supports))
+
+
 def fewest_rows(graph: Graph, volumes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """A lower bound on each class's rows of two or more columns: the rest hold at most one column each."""
     columns = graph.columns.lengths.astype(np.int64)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import offsets_from, to_arrow
+from ..base.arrays import to_arrow
 from ..base.lists import Lists
-from ..base.vocabulary import Vocabulary, keys_of
 from ..errors import TooManyResults
 from ..options import Threshold
 from ..runtime.activity import Activity
@@ -41,11 +40,11 @@ class Sampler:
                 thinned = (self._thinned(each, 0.7) for each in self._chunks)
                 self._chunks, self._share = [each for each in thinned if each.baskets.rows], self._share * 0.7
             if len(self._chunks) > 32:
-                self._chunks = [_joined(self._chunks)]
+                self._chunks = [Chunk.joined(self._chunks)]
 
     def close(self, folder: Folder) -> Outcome:
         """The table `sample`, and the total `sampled`."""
-        spooled = write_spool([_joined(self._chunks)] if self._chunks else [], folder, "sample")
+        spooled = write_spool([Chunk.joined(self._chunks)] if self._chunks else [], folder, "sample")
         return Outcome(spooled.tables, {"sampled": spooled.totals["baskets"]})
 
     def _thinned(self, chunk: Chunk, share: float) -> Chunk:
@@ -57,14 +56,6 @@ class Sampler:
         used = np.bincount(baskets.codes, minlength=len(chunk.values)) > 0
         codes = (np.cumsum(used) - 1).astype(np.uint32)
         return Chunk(Lists(baskets.offsets, codes[baskets.codes]), chunk.values.filter(to_arrow(used)))
-
-
-def _joined(chunks: list[Chunk]) -> Chunk:
-    """The chunks as one."""
-    vocabulary = Vocabulary()
-    codes = [vocabulary.encode(keys_of(each.values))[each.baskets.codes] for each in chunks]
-    offsets = offsets_from(np.concatenate([each.baskets.lengths for each in chunks]))
-    return Chunk(Lists(offsets, np.concatenate(codes)), pa.concat_arrays([vocabulary.values(chunks[0].values.type)]))
 
 
 class Sample(NamedTuple):

@@ -50,6 +50,7 @@ def explain(inputs: Any, given: Given) -> Iterator[Result]:
     if resources.strategy != "auto":
         raise UsageError("--strategy is about scan 3, which explain does not make; drop it")
     with start(resources, sql=True) as job:
+        job.budget = job.budget.with_larger_chunks()
         source = open_source(job, inputs, reading, resources.filesystem, identity="explain", scans=1)
         found = explanation(job, source, reading, threshold, selection, float(options.alpha))
         rows = found.rows(source, (*options.columns, *["p_value"] * ("p_value" not in options.columns)))

@@ -165,6 +165,16 @@ class Budget:
         held = replace(self, footers=footers, items=items)
         return replace(held, table=self.table + (self._overflow - held._overflow) // self.threads)
 
+    def with_larger_chunks(self) -> "Budget":
+        """The budget in which up to half of each table goes to reading, for work that pays much for each chunk."""
+        more = min(3, self.table // 2 // _READING)
+        return replace(
+            self,
+            chunk=self.chunk * (1 + more),
+            table=self.table - more * _READING,
+            reading=self.reading + more * _READING,
+        )
+
     def for_workers(self, threads: int, process: Process) -> "Budget":
         """The budget that also suits such workers, which each run this many tasks at once under the same cap."""
         theirs = self.threads * (self.table + self.reading) - max(0, process.libraries - self.libraries)

@@ -15,7 +15,7 @@ from typing import Any
 from ..errors import ResourceError
 from ..version import VERSION
 from .disk import Room, locked
-from .tables import FILE_NAME, Folder, Part, open_private
+from .tables import FILE_NAME, Folder, Part, Parts, open_private
 
 _SUBFOLDER = "armine-tables"
 _TEMPORARY = "armine-run-"
@@ -62,7 +62,7 @@ class Workdir:
     def forget_from(self, step: str) -> None:
         """A step that is done again may cut its tables otherwise, so the steps that built on it no longer count."""
 
-    def discard(self, parts: list[Part]) -> None:
+    def discard(self, parts: Parts) -> None:
         """Free the space of tables that only a resumed run would read again."""
         self.folder.remove(parts)
 
@@ -122,7 +122,7 @@ class _KeptWorkdir(Workdir):
         if self._steps and step in self._steps:
             self._start_from(dict(itertools.takewhile(lambda entry: entry[0] != step, self._steps.items())))
 
-    def discard(self, parts: list[Part]) -> None:
+    def discard(self, parts: Parts) -> None:
         if self._steps is None:
             super().discard(parts)
 

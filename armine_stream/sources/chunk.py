@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import to_arrow
-from ..base.lists import DROPPED, Lists, side_by_side
+from ..base.arrays import offsets_from, to_arrow
+from ..base.lists import Lists, side_by_side
+from ..base.vocabulary import Vocabulary, keys_of
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
 from .values import recode
@@ -32,6 +33,27 @@ class Chunk(NamedTuple):
     weight: int = 1  # how many times each of these baskets counts
     place: tuple[int, int] = (0, 0)  # in the source: its split's number, and its own in that
 
+    @classmethod
+    def joined(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        """Chunks that have no keys, and the same weight and carried columns, as one."""
+        if len(chunks) == 1:
+            return chunks[0]
+        vocabulary, first = Vocabulary(), chunks[0]
+        codes = [vocabulary.encode(keys_of(each.values)).take(each.baskets.codes) for each in chunks]
+        offsets = offsets_from(np.concatenate([each.baskets.lengths for each in chunks]))
+        carried = {role: pa.concat_arrays([each.carried[role] for each in chunks]) for role in first.carried}
+        values = pa.concat_arrays([vocabulary.values(first.values.type)])
+        return first._replace(baskets=Lists(offsets, np.concatenate(codes)), values=values, carried=carried)
+
+    @property
+    def size(self) -> int:
+        """About how many items it amounts to in memory."""
+        return (
+            len(self.baskets.codes)
+            + self.baskets.rows * (1 + len(self.carried))
+            + self.values.get_total_buffer_size() // 8
+        )
+
     def take(self, rows: np.ndarray) -> "Chunk":
         """These baskets. Every filter goes through here, so that a basket keeps what it carries, such as its key."""
         keys = None if self.keys is None else self.keys.take(to_arrow(rows))
@@ -44,7 +66,7 @@ class Chunk(NamedTuple):
             return self
         parts, known = [self.baskets], len(self.values)
         for (offsets, codes), values in added:
-            parts.append(Lists(offsets, np.where(codes == DROPPED, DROPPED, codes + np.uint32(known))))
+            parts.append(Lists(offsets, np.maximum(codes, codes + np.uint32(known))))  # `DROPPED` would wrap round
             known += len(values)
         offsets, codes = side_by_side(*parts)
         codes, values = recode(codes, pa.concat_arrays([self.values, *(values for _, values in added)]))

@@ -15,6 +15,8 @@ import pyarrow as pa
 from ..base.arrays import string, to_arrow
 from ..errors import InputError
 
+_FEW_COLUMNS = 32  # which are quicker to take one by one, with any dictionaries that they have
+
 
 @dataclass(frozen=True)
 class Rows(ABC):
@@ -39,6 +41,8 @@ class Rows(ABC):
 
     def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
         """Columns of one type end to end, so that a wide table takes few calls, with their places among `names`."""
+        if len(names) <= _FEW_COLUMNS:
+            return [([place], self.column(name)) for place, name in enumerate(names)]
         alike: defaultdict[pa.DataType, dict[int, pa.Array]] = defaultdict(dict)
         for place, column in enumerate(map(self.column, names)):
             column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

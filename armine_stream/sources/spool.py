@@ -34,12 +34,26 @@ class SpoolSplit:
 class SpoolWriter:
     """Writes chunks whole, with all that they carry. Those in one file have the same weight and types."""
 
-    def __init__(self, folder: Folder, table: str = "spool") -> None:
+    def __init__(self, folder: Folder, table: str = "spool", least: int = 0) -> None:
+        """Chunks of one weight are joined until their size is at `least` so much."""
+        self._least, self._waiting = least, dict[int, list[Chunk]]()
         self._table, self._writer, self._baskets = table, folder.writer(table), 0
         self._written: Counter[object] = Counter()
         self._files: dict[object, int] = {}
 
     def add(self, chunk: Chunk) -> None:
+        self._waiting.setdefault(chunk.weight, []).append(chunk)
+        sizes = {weight: sum(each.size for each in chunks) for weight, chunks in self._waiting.items()}
+        if sum(sizes.values()) >= self._least:
+            self._write(Chunk.joined(self._waiting.pop(max(sizes, key=sizes.__getitem__))))
+
+    def close(self) -> Outcome:
+        """The table, and its number of baskets."""
+        for chunks in self._waiting.values():
+            self._write(Chunk.joined(chunks))
+        return Outcome({self._table: self._writer.close()}, {"baskets": self._baskets})
+
+    def _write(self, chunk: Chunk) -> None:
         codes = chunk.baskets.codes.astype(_code_type(chunk.values), copy=False).view(np.uint8)
         own = {"offsets": chunk.baskets.offsets, "codes": codes, "values": chunk.values}
         own["about"] = np.array([chunk.weight, *chunk.place])
@@ -49,10 +63,6 @@ class SpoolWriter:
         self._writer.append(batch, file)
         self._written[kind] += 1
         self._baskets += chunk.baskets.rows
-
-    def close(self) -> Outcome:
-        """The table, and its number of baskets."""
-        return Outcome({self._table: self._writer.close()}, {"baskets": self._baskets})
 
 
 def write_spool(chunks: Iterable[Chunk], folder: Folder, table: str = "spool") -> Outcome:

@@ -198,6 +198,8 @@ def encode(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
         return _encode_integers(to_numpy(array))
     if array.type in (pa.string(), pa.binary()):
         return encode_spans(Spans.of_text(array), array.type)
+    if pa.types.is_temporal(array.type) or array.type in (pa.bool_(), pa.float32(), pa.float64()):
+        return encode(array.dictionary_encode())  # so that each is spelled only once
     return encode(plain(array))
 
 

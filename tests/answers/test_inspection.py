@@ -10,7 +10,7 @@ import pytest
 
 import armine_stream as arm
 from armine_stream.runtime.budget import Budget
-from tests.support import random_baskets, within
+from tests.support import ROOT, random_baskets, within
 
 
 def test_the_figures_are_exact():
@@ -81,3 +81,12 @@ def test_baskets_with_no_items():
     found = arm.inspect(pa.table({"items": pa.array([[], []], pa.list_(pa.string()))}))
     assert (found.baskets, found.distinct_items, found.commonest_items) == (2, 0, [])
     assert "No basket has two items" in str(found)
+
+
+def test_the_numeric_and_id_columns_of_a_table_are_named_with_their_options():
+    profile = arm.inspect(ROOT / "data/requests.csv", layout="table")
+    assert "--bin payload_kb:4 --bin load:4 --ignore request" in profile.command
+    heeded = arm.inspect(
+        ROOT / "data/requests.csv", layout="table", bin=["payload_kb:40", "load=0.5"], ignore="request"
+    )
+    assert not heeded.warnings

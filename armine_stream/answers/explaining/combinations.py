@@ -10,12 +10,14 @@ from ...base.arrays import concat, to_arrow
 from ...base.lists import Lists, side_by_side
 from ...errors import ResourceError, TooManyResults
 from ...mining.armine import mine_itemsets
+from ...mining.costs import one_class_is_cheaper
 from ...mining.families import families_of
 from ...mining.planning import LONGEST_WITH_SUBSETS, MiningPlan
 from ...mining.ranking import Items
 from ...options import MAX_RESULTS, Threshold
 from ...runtime.budget import Share
 from ...runtime.job import Job
+from ...runtime.tables import rows_of
 from ..counting import count_itemsets
 from ..divisions import divisions_of, kept_side
 from ..lookup import Lookup, itemsets_in
@@ -56,7 +58,8 @@ def significant_combinations(job: Job, sides: Sides, question: Question) -> Comb
         return None
     ranks = np.argsort(items.codes).astype(np.uint32)
     asked = (Lists(itemsets.offsets, ranks[itemsets.codes]) for itemsets, _ in itemsets_in(job, mined.lk.store))
-    _, among_others = count_itemsets(job, sides.source(of_targets=False), items, asked, "combinations")
+    as_one = one_class_is_cheaper(rows_of(mined.lk.store), items.counts / sides.targets)
+    _, among_others = count_itemsets(job, sides.source(of_targets=False), items, asked, "combinations", as_one)
     # The target is one more item, so that these are rules like any other.
     store, rules = job.scratch.writer("itemsets"), job.scratch.writer("rules")
     store.append(families_of(Lists.from_matrix(np.array([[len(items)]])), np.array([sides.targets])))

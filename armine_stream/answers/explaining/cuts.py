@@ -1,5 +1,6 @@
 """Choosing where to cut numeric columns, among the cuts of their grids."""
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,10 +14,12 @@ from ...runtime.job import Job
 from ...sources.chunk import Chunk
 from ..measures import measure
 from .picking import Pick
-from .sides import NO_NUMBER, Cut, Cuts, Sides, by_column
+from .sides import Cut, Cuts, Sides, by_column
 
-_FIRST_CUTS = 24  # in all the columns together, since the combinations grow with their cube
-_MOST_FIRST_CUTS = 6  # in one column
+# The combinations grow with the cube of the cuts, so a first round has few.
+_FURTHER_CUTS = 8  # beyond each column's own
+_FEW_COLUMNS = 6
+_TELLING = 25  # a `g_squared` that chance hardly gives, even to the best of a grid's cuts
 
 
 class _Profile(NamedTuple):
@@ -28,44 +31,65 @@ class _Profile(NamedTuple):
     aside: Sequence[Sequence[str]] = ()
 
 
+class _Split(NamedTuple):
+    """The most telling cut of a stretch of a column's cells."""
+
+    g_squared: float
+    cut: Cut
+
+
 def first_cuts(job: Job, sides: Sides) -> Cuts:
-    """A few cuts for each column: the most telling one, and then those that halve the targets between the others."""
-    if not sides.grids or not 0 < sides.targets < sides.baskets:
-        return {}
-    each = min(max(1, _FIRST_CUTS // len(sides.grids)), _MOST_FIRST_CUTS)
+    """Each column's most telling cut, and the few that tell most beside those. A few columns are also cut in half."""
     profiles = [_Profile(name, len(grid.texts) + 1) for name, grid in sides.grids.items()]
-    cuts = {}
-    for profile, counts in zip(profiles, _counted(job, sides, profiles), strict=True):
-        cuts[profile.column] = _spread(counts[:, :-1].cumsum(1), each)
-    return cuts
+    counts = {each.column: cells[:, :-1] for each, cells in zip(profiles, _counted(job, sides, profiles), strict=True)}
+    cuts = [_split(name, cells).cut for name, cells in counts.items()]
+    while counts and len(cuts) < len(counts) + _FURTHER_CUTS:
+        ends = {
+            name: [0, *(place + 1 for place in places), counts[name].shape[1]]
+            for name, places in by_column(cuts).items()
+        }
+        best = max(_split(name, counts[name], *stretch) for name in ends for stretch in itertools.pairwise(ends[name]))
+        if best.g_squared < _TELLING:
+            break
+        cuts.append(best.cut)
+    for name, (_, targets) in counts.items() if len(counts) <= _FEW_COLUMNS else ():
+        cuts.append(Cut(name, int(targets[:-2].cumsum().searchsorted(targets.sum() / 2)), True))
+    return by_column(cuts)
 
 
 def refined_cuts(job: Job, sides: Sides, picks: list[Pick], names: pa.Array) -> Cuts | None:
-    """The picks' cuts, each moved to where it tells most on what earlier picks leave; None if none moves."""
+    """The cuts for another round; None if the picks would get no others.
+
+    A pick's cuts move to where they tell most on what earlier picks leave. It gains one that tells much within it.
+    """
     meanings, combinations = sides.meanings, [[names[code].as_py() for code in pick.codes] for pick in picks]
-    cuts, profiles = [], []
+    sizes = {name: len(grid.texts) + 1 for name, grid in sides.grids.items()}
+    cuts, around, within = [], [], []
     for number, items in enumerate(combinations):
+        within += [_Profile(name, size, items, combinations[:number]) for name, size in sizes.items()]
         for item in (item for item in items if item in meanings):
-            cuts.append(meanings[item])
-            column, rest = cuts[-1].column, [other for other in items if other != item]
-            profiles.append(_Profile(column, len(sides.grids[column].texts) + 1, rest, combinations[:number]))
-    moved = [_moved(*each) for each in zip(cuts, _counted(job, sides, profiles), strict=True)] if cuts else []
-    return None if moved == cuts else by_column(moved)
+            cuts.append(cut := meanings[item])
+            rest = [other for other in items if other != item]
+            around.append(_Profile(cut.column, sizes[cut.column], rest, combinations[:number]))
+    counts = _counted(job, sides, around + within)
+    moved = [_moved(*each) for each in zip(cuts, counts, strict=False)]
+    splits = [_split(each.column, cells[:, :-1]) for each, cells in zip(within, counts[len(around) :], strict=True)]
+    gained = [split.cut for split in sorted(splits)[-_FURTHER_CUTS:] if split.g_squared >= _TELLING]
+    return None if moved == cuts and not gained else by_column(moved + gained)
 
 
-def _spread(up_to: np.ndarray, number: int) -> list[int]:
-    """So many cuts, given how many other baskets and targets lie up to each cell."""
-    others, targets = up_to
-    telling = _g_squared(targets[:-1], (others + targets)[:-1], targets[-1], others[-1] + targets[-1])
-    ends = [-1, int(np.abs(telling).argmax()), len(targets) - 1]
-    while len(ends) - 2 < number:
-        reached = np.where(np.array(ends) < 0, 0, targets[ends])
-        stretch = int((np.diff(reached) * (np.diff(ends) > 1)).argmax())
-        if ends[stretch + 1] - ends[stretch] < 2:
-            break
-        middle = targets.searchsorted((reached[stretch] + reached[stretch + 1]) / 2)
-        ends.insert(stretch + 1, int(np.clip(middle, ends[stretch] + 1, ends[stretch + 1] - 1)))
-    return ends[1:-1]
+def _split(column: str, counts: np.ndarray, start: int = 0, stop: int | None = None) -> _Split:
+    """The best split of a stretch of cells, given how many other baskets and targets each has."""
+    others, targets = counts[:, start:stop].cumsum(1)
+    values = np.abs(_g_squared(targets, others + targets, targets[-1], others[-1] + targets[-1]))
+    best = _middle_of_best(values[:-1]) if len(values) > 1 else 0
+    return _Split(float(values[best]), Cut(column, start + best, True))
+
+
+def _middle_of_best(values: np.ndarray) -> int:
+    """The place of the highest value. Cuts tie where no basket lies between them."""
+    best = np.flatnonzero(values == values.max())
+    return int(best[len(best) // 2])
 
 
 def _moved(cut: Cut, counts: np.ndarray) -> Cut:
@@ -73,8 +97,7 @@ def _moved(cut: Cut, counts: np.ndarray) -> Cut:
     up_to, left = counts[:, :-1].cumsum(1), counts.sum(1)
     others, targets = (up_to[:, -1:] - up_to if cut.above else up_to)[:, :-1]
     values = _g_squared(targets, others + targets, left[1], left.sum())
-    best = np.flatnonzero(values == values.max())
-    return cut if cut.place in best else cut._replace(place=int(best[len(best) // 2]))
+    return cut if values[cut.place] == values.max() else cut._replace(place=_middle_of_best(values))
 
 
 def _g_squared(both: np.ndarray, left: np.ndarray, targets: int, baskets: int) -> np.ndarray:
@@ -83,6 +106,8 @@ def _g_squared(both: np.ndarray, left: np.ndarray, targets: int, baskets: int) -
 
 def _counted(job: Job, sides: Sides, profiles: list[_Profile]) -> list[np.ndarray]:
     """For each profile, the other baskets and the targets in each cell; and last, those that are elsewhere."""
+    if not profiles:
+        return []
     counts = sides.summed(job, "choosing cuts", partial(_count, profiles))
     return np.split(counts, np.cumsum([profile.size + 1 for profile in profiles])[:-1], axis=1)
 
@@ -97,7 +122,6 @@ def _count(profiles: list[_Profile], chunk: Chunk) -> np.ndarray:
     counts, everyone = [], np.ones(chunk.baskets.rows, bool)
     for column, size, items, aside in profiles:
         inside, *taken = (np.all([everyone, *map(holding.__getitem__, each)], axis=0) for each in (items, *aside))
-        cells = to_numpy(chunk.carried[column])
-        cells = np.where(inside & (cells != NO_NUMBER), cells, size)
+        cells = np.where(inside, to_numpy(chunk.carried[column]), size)  # which is also the cell of no number
         counts.append(np.bincount(cells[~np.any([~everyone, *taken], axis=0)], minlength=size + 1))
     return chunk.weight * np.concatenate(counts)

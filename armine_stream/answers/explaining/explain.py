@@ -24,7 +24,7 @@ from .cuts import first_cuts, refined_cuts
 from .picking import Pick, picked
 from .sides import Sides, divided
 
-_MOST_ROUNDS = 3
+_MOST_REFINEMENTS = 3
 
 
 class Explanation(NamedTuple):
@@ -70,19 +70,27 @@ def explanation(
     and the next round has only those. So the last round is the definition, for the cuts that it has.
     """
     spooled = job.workdir.step("scan 1", lambda: scan(job, source, 1, "baskets", write_spool, job.folder))
-    job = replace(job, workdir=Workdir(job.scratch))  # nothing later is a scan of the source, or a step to resume from
     sides = divided(job, source, spooled["spool"], reading.decimal)
+    job = replace(job, workdir=Workdir(job.scratch))  # nothing later is a scan of the source, or a step to resume from
     min_count = threshold.min_count(sides.targets)
     question = Question(min_count, wanted.maxlen or UNBOUNDED, alpha, sides.possible_items(job, min_count))
-    cuts, picks, names = first_cuts(job, sides), list[Pick](), pa.nulls(0, pa.string())
-    for rounds_left in range(_MOST_ROUNDS - 1, -1, -1) if 0 < sides.targets < sides.baskets else ():
-        picks, names = _picked_at(job, sides.cut_at(cuts), question, wanted.top or UNLIMITED)
-        if not rounds_left or (better := refined_cuts(job, sides.cut_at(cuts), picks, names)) is None:
-            break
-        cuts = better
-    used = {names[code].as_py() for pick in picks for code in pick.codes}
-    edges, understood = sides.cut_at(cuts).edges_of(used), source.understood(spooled.totals)
+    picks, names = list[Pick](), pa.nulls(0, pa.string())
+    if 0 < sides.targets < sides.baskets:
+        sides = sides.cut_at(first_cuts(job, sides))
+        picks, names = _picked_at(job, sides, question, wanted.top or UNLIMITED)
+    refined = list[object]()  # the picks of each round, but for where they cut
+    while len(refined) < _MOST_REFINEMENTS and (shapes := _shapes(sides, picks, names)) not in refined:
+        refined.append(shapes)
+        if (cuts := refined_cuts(job, sides, picks, names)) is not None:
+            sides = sides.cut_at(cuts)
+            picks, names = _picked_at(job, sides, question, wanted.top or UNLIMITED)
+    edges = sides.edges_of({names[code].as_py() for pick in picks for code in pick.codes})
+    understood = source.understood(spooled.totals)
     return Explanation(picks, names, edges, str(reading.target), sides.baskets, sides.targets, min_count, understood)
+
+
+def _shapes(sides: Sides, picks: list[Pick], names: pa.Array) -> list[set[object]]:
+    return [set(sides.without_places([names[code].as_py() for code in pick.codes])) for pick in picks]
 
 
 def _picked_at(job: Job, sides: Sides, question: Question, top: int) -> tuple[list[Pick], pa.Array]:

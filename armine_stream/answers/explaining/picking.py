@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
-from ...base.arrays import to_numpy
+from ...base.arrays import strings, to_numpy, true_at
 from ...base.lists import Lists, group
 from ...runtime.job import Job
 from ..fisher import is_below
@@ -26,8 +27,7 @@ class Pick(NamedTuple):
 def picked(job: Job, sides: Sides, found: Combinations, top: int) -> list[Pick]:
     """Up to `top` combinations, each the best on the baskets that those before it leave."""
     overlaps = Overlaps(job, sides, found.items, found.codes)
-    apart = overlaps.tables(found.codes, apart_from=_supersets(found.codes))
-    combinations = found.codes.take(np.flatnonzero(_are_significant(apart, found.test)))
+    combinations = found.codes.take(np.flatnonzero(_stand_alone(overlaps, sides, found)))
     if not combinations.rows:
         return []
     shapes, picks = _shapes(sides, found, combinations), list[Pick]()
@@ -44,6 +44,22 @@ def picked(job: Job, sides: Sides, found: Combinations, top: int) -> list[Pick]:
         everyone, open_rows = everyone - remaining.own[:, best], open_rows[shapes[open_rows] != shapes[best]]
         remaining = remaining.less(overlaps.tables(combinations, newly_held_by=[pick.codes for pick in picks]))
     return picks
+
+
+def _stand_alone(overlaps: Overlaps, sides: Sides, found: Combinations) -> np.ndarray:
+    """Which combinations are still significant once the baskets of their supersets are set aside.
+
+    Supersets that cut at the two ends of a range leave no basket between them. Those then do not count.
+    """
+    supersets = _supersets(found.codes)
+    apart = overlaps.tables(found.codes, supersets)
+    standing, emptied = _are_significant(apart, found.test), ~apart.own.any(0)
+    if sides.cuts and emptied.any():
+        is_cut = true_at(pc.is_in(found.items.in_order, strings(list(sides.meanings))))
+        cuts = found.codes.count_where(is_cut[found.codes.codes])
+        adding_none = supersets.keep(cuts[supersets.codes] == np.repeat(cuts, supersets.lengths))
+        standing |= emptied & _are_significant(overlaps.tables(found.codes, adding_none), found.test)
+    return standing
 
 
 def _supersets(combinations: Lists) -> Lists:
@@ -68,10 +84,7 @@ def _are_significant(tables: Tables, test: Test) -> np.ndarray:
 
 def _shapes(sides: Sides, found: Combinations, combinations: Lists) -> np.ndarray:
     """A number for each combination, the same for those that differ only in where they cut."""
-    meanings, first = sides.meanings, dict[object, int]()
-    kinds = (
-        meanings[item]._replace(place=0) if item in meanings else item for item in found.items.in_order.to_pylist()
-    )
+    kinds, first = sides.without_places(found.items.in_order.to_pylist()), dict[object, int]()
     alike = np.array([first.setdefault(kind, code) for code, kind in enumerate(kinds)], np.uint32)
     return Trie().add(
         np.zeros(combinations.rows, np.uint32), Lists(combinations.offsets, alike[combinations.codes]).sorted()

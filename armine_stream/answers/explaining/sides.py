@@ -19,17 +19,15 @@ from ...runtime.workdir import Outcome
 from ...runtime.workers import Split
 from ...sources.chunk import Chunk, Source
 from ...sources.histograms import Histogram, histograms
-from ...sources.shaping.binning import Edges
+from ...sources.shaping.binning import Edges, ItemTable
 from ...sources.shaping.carrying import NUMBERS, TARGET
 from ...sources.shaping.decoding import Shaper
 from ...sources.shaping.layouts import attribute_items
-from ...sources.shaping.numbers import like, numbers_in, roundest
+from ...sources.shaping.numbers import FEW_VALUES, edges_below, numbers_in, roundest
 from ...sources.spool import SpoolWriter, splits_of, unpack
 
-FEW_VALUES = 12  # a numeric column with no more is not cut
 _MOST_CODES = 256  # a column of no more whole numbers may hold codes, so its values are items too; and all are cuts
 _STEPS = 64  # of a grid, for each factor of e in the odds of being below a cut
-NO_NUMBER = np.iinfo(np.uint16).max
 
 Cuts = Mapping[str, Sequence[int]]  # for some columns, ascending places on their grids
 
@@ -44,7 +42,7 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Sides:
-    """All the baskets. In a spool, a column's `cell` is how many of its grid's cuts lie below the number."""
+    """All the baskets. In a spool, a number is its cell: its `edges_below` on its column's grid."""
 
     spools: tuple[Sequence[Split], Sequence[Split]]  # of the other baskets, and of the targets
     baskets: int
@@ -58,8 +56,11 @@ class Sides:
 
     def source(self, of_targets: bool) -> Source:
         """One side's baskets, with the items of the present cuts."""
-        edges = {name: (self._edges(name), np.array(places)) for name, places in self.cuts.items()}
-        return Source(self.spools[of_targets], partial(_with_cuts, edges, self.spell), pa.string(), "", fold_case=True)
+        tables = {name: self.grids[name].cut_items(places) for name, places in self.cuts.items()}
+        convert = partial(
+            _with_cuts, {name: ItemTable(codes, self.spell(names)) for name, (codes, names) in tables.items()}
+        )
+        return Source(self.spools[of_targets], convert, pa.string(), "", fold_case=True)  # so no twins are looked for
 
     @property
     def meanings(self) -> dict[str, Cut]:
@@ -67,14 +68,18 @@ class Sides:
         return {
             item: Cut(name, places[position // 2], bool(position % 2))
             for name, places in self.cuts.items()
-            for position, item in enumerate(self.spell(strings(self._edges(name).cut_names)).to_pylist())
+            for position, item in enumerate(self.spell(strings(self.grids[name].only(places).cut_names)).to_pylist())
         }
+
+    def without_places(self, items: Iterable[str]) -> list[object]:
+        """The items, but for those of cuts only their column and direction."""
+        meanings = self.meanings
+        return [meanings[item]._replace(place=0) if item in meanings else item for item in items]
 
     def edges_of(self, items: Collection[str]) -> list[Edges]:
         """The cuts that some items stand for."""
         used = [cut for item, cut in self.meanings.items() if item in items]
-        narrowed = self.cut_at(by_column(used))
-        return [narrowed._edges(name) for name in narrowed.cuts]
+        return [self.grids[name].only(places) for name, places in by_column(used).items()]
 
     def possible_items(self, job: Job, min_count: int) -> int:
         """How many items an explanation could have been made of, whichever baskets were the targets."""
@@ -91,9 +96,6 @@ class Sides:
         sources = self.source(False), self.source(True)
         return np.stack([summed_over(job, title, each.splits, each.convert, count) for each in sources])
 
-    def _edges(self, name: str) -> Edges:
-        return Edges(name, [self.grids[name].texts[place] for place in self.cuts[name]])
-
 
 def by_column(cuts: Iterable[Cut]) -> Cuts:
     places: dict[str, set[int]] = {}
@@ -109,7 +111,10 @@ def divided(job: Job, source: Source, spool: Parts, decimal: str) -> Sides:
     grids = {name: _grid(name, each) for name, each in found.items() if len(each.keys) > FEW_VALUES}
     coded = {name for name, each in found.items() if name not in grids or _may_be_codes(each)}
     shaper = source.shaper or Shaper(pa.string())
-    both = job.read("dividing", splits, unpack, _divide, job.scratch, source.cut, grids, coded, decimal, shaper)
+    both = job.read(
+        "dividing", splits, unpack, _divide, job.scratch, job.budget.chunk, source.cut, grids, coded, decimal, shaper
+    )
+    job.workdir.discard(spool)
     spools = splits_of(job.scratch, both["others"]), splits_of(job.scratch, both["targets"])
     return Sides(spools, both.totals["all"], both.totals["met"], grids, shaper.spelled)
 
@@ -146,6 +151,7 @@ def _grid(column: str, histogram: Histogram) -> Edges:
 def _divide(
     chunks: Iterable[Chunk],
     folder: Folder,
+    least: int,
     columns: Sequence[str],
     grids: Mapping[str, Edges],
     coded: Collection[str],
@@ -153,7 +159,7 @@ def _divide(
     shaper: Shaper,
 ) -> Outcome:
     """One task's part of the two spools. The cells of `coded` columns become items, as do words in the others."""
-    writers, totals = (SpoolWriter(folder, "others"), SpoolWriter(folder, "targets")), {"all": 0, "met": 0}
+    writers, totals = [SpoolWriter(folder, side, least) for side in ("others", "targets")], {"all": 0, "met": 0}
     cuts = {name: grid.numbers for name, grid in grids.items()}
     for chunk in chunks:
         added, carried, rows = list[tuple[Lists, pa.Array]](), {}, chunk.baskets.rows
@@ -161,9 +167,8 @@ def _divide(
             cells = chunk.carried[NUMBERS + name]
             if name in grids:
                 numbers = numbers_in(cells, decimal)
-                places, unknown = like(numbers, cuts[name]).searchsorted(numbers), np.isnan(numbers)
-                carried[name] = to_arrow(np.where(unknown, NO_NUMBER, places).astype(np.uint16))
-                cells = cells if name in coded else cells.take(to_arrow(np.arange(rows), unknown))
+                carried[name] = to_arrow(edges_below(numbers, cuts[name], or_equal=False))
+                cells = cells if name in coded else cells.take(to_arrow(np.arange(rows), np.isnan(numbers)))
             if cells.null_count < rows:
                 added.append(attribute_items([name], [([0], cells)], rows))
         met = to_numpy(chunk.carried[TARGET])
@@ -175,13 +180,7 @@ def _divide(
     return Outcome.sum([*(writer.close() for writer in writers), Outcome(totals=totals)])
 
 
-def _with_cuts(
-    cuts: Mapping[str, tuple[Edges, np.ndarray]], spell: Callable[[pa.Array], pa.Array], batch: pa.RecordBatch
-) -> Chunk:
-    """A spool's chunk with the items of some cuts, each of which is given with its place on the grid."""
-    chunk, added = unpack(batch), []
-    for name, (edges, places) in cuts.items():
-        cells = to_numpy(chunk.carried[name])
-        lists, names = edges.cut_items(cells[:, None] > places, cells != NO_NUMBER)
-        added.append((lists, spell(names)))
-    return chunk.plus(added)
+def _with_cuts(tables: Mapping[str, ItemTable], batch: pa.RecordBatch) -> Chunk:
+    """A spool's chunk with the items of some cuts."""
+    chunk = unpack(batch)
+    return chunk.plus([table.at(to_numpy(chunk.carried[name])) for name, table in tables.items()])

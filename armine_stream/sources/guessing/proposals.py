@@ -239,8 +239,10 @@ def _in_records(sample: Sample, reading: Reading, columns: list[str]) -> Iterato
     if not _not_boolean(sample, columns):
         return
     for more in _with_and_without([name for name in sample.fields(stated=False) if name in columns]):
+        if not (kept := [name for name in columns if name not in more]):
+            continue
         try:
-            layout = stating.record(sample.header, [name for name in columns if name not in more], sample.column)
+            layout = stating.record(sample.header, kept, sample.column)
         except InputError:  # its cells are of several types
             continue
         yield Proposal(sample, layout, reading, _ignoring({"layout": "baskets"}, reading, more), plain=not more)

@@ -222,12 +222,14 @@ def attribute_items(
     names, items, known = strings([name.strip() for name in columns]), [strings([])], 0
     for places, cells in (stack for stack in stacks if stack[0]):
         codes, values = encode(cells)
-        codes, owners, codes_of_values = distinct_pairs(np.array(places, np.uint32).repeat(rows), codes)
+        owners, codes_of_values = np.full(len(values), places[0]), np.arange(len(values), dtype=np.uint32)
+        if len(places) > 1:
+            codes, owners, codes_of_values = distinct_pairs(np.array(places, np.uint32).repeat(rows), codes)
         if stored_type(cells.type) == pa.uint64():
             values = values.view(pa.uint64())
         values = values.cast(pa.string()).take(to_arrow(codes_of_values, codes_of_values != DROPPED))
         items.append(pc.binary_join_element_wise(names.take(to_arrow(owners)), values, string("=")))
-        matrix[:, places] = codes.reshape(len(places), -1).T + known
+        matrix[:, places] = np.maximum(codes, codes + np.uint32(known)).reshape(len(places), -1).T
         known += len(values)
     codes, values = recode(matrix.ravel(), pa.concat_arrays(items))
     return Lists.from_matrix(codes.reshape(matrix.shape)), values

@@ -9,9 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...base.arrays import to_arrow, to_numpy, true_at
+from ...base.bits import ONE, ZERO
+from ...base.jit import kernel
 from ...errors import InputError
 from ..rows import Rows
-from ..values import PLACEHOLDERS, matching, plain
+from ..values import PLACEHOLDERS, encode, matching, plain
+
+FEW_VALUES = 12  # a numeric column with no more needs no bins or cuts
+_LARGEST = np.finfo(np.float64).max
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -19,16 +24,18 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 
 def numbers_in(cells: pa.Array, decimal: str) -> np.ndarray:
-    """The cells as floats, with NaN for any that holds no number. Floats of 32 bits stay so: see `like`."""
+    """The cells as floats, with NaN for any that holds no number. Floats of 32 bits stay so, for `edges_below`."""
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         numbers = to_numpy(cells).astype(np.float32 if cells.type == pa.float32() else np.float64, copy=False)
         return np.where(true_at(cells.is_valid()), numbers, np.nan) if cells.null_count else numbers
-    texts, mark = plain(cells).cast(pa.string()), "." if is_numeric(cells.type) else decimal
+    (codes, values), mark = encode(cells), "." if is_numeric(cells.type) else decimal
+    texts = values.cast(pa.string())
     numeric = matching(texts, rf"[+-]?((\d+{re.escape(mark)}?\d*|{re.escape(mark)}\d+)(e[+-]?\d+)?|inf)")
-    texts = texts if numeric.all() else texts.filter(to_arrow(numeric))
-    numbers = np.full(len(cells), np.nan)
-    numbers[numeric] = to_numpy((texts if mark == "." else pc.replace_substring(texts, mark, ".")).cast(pa.float64()))
-    return numbers
+    numbers = np.full(len(texts) + 1, np.nan)  # the last is for the clipped code of an empty cell
+    numbers[:-1][numeric] = to_numpy(
+        pc.replace_substring(texts.filter(to_arrow(numeric)), mark, ".").cast(pa.float64())
+    )
+    return numbers.take(codes, mode="clip")
 
 
 def checked_numbers(rows: Rows, name: str, decimal: str, flag: str) -> np.ndarray:
@@ -47,10 +54,18 @@ def checked_numbers(rows: Rows, name: str, decimal: str, flag: str) -> np.ndarra
     return numbers
 
 
-def like(numbers: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The edges as precise as the numbers are, so that a 32-bit 0.7 is not below the edge 0.7."""
+def edges_below(numbers: np.ndarray, edges: np.ndarray, or_equal: bool) -> np.ndarray:
+    """For each number, how many of the ascending edges lie below it; for NaN, one more than they all are.
+
+    The edges are made as precise as the numbers, so that a 32-bit 0.7 is not below the edge 0.7.
+    """
     with np.errstate(over="ignore"):
-        return edges.astype(numbers.dtype)
+        edges = edges.astype(numbers.dtype).astype(np.float64)
+    padded = np.full(1 << len(edges).bit_length(), np.inf)
+    padded[: len(edges)] = np.nextafter(edges, -np.inf) if or_equal else edges + 0.0  # which makes 0 of -0
+    places = np.empty(len(numbers), np.uint16)
+    _bisect(numbers.astype(np.float64, copy=False), padded, len(edges) + 1, places)
+    return places
 
 
 def roundest(low: float, high: float) -> str:
@@ -68,3 +83,14 @@ def roundest(low: float, high: float) -> str:
             least = rounded
             break
     return f"{least.normalize():f}" if -7 < least.adjusted() < 21 else repr(float(least))
+
+
+@kernel
+def _bisect(numbers: np.ndarray, edges: np.ndarray, unknown: int, places: np.ndarray) -> None:
+    """Writes the result of `edges_below`. A step takes the sign of a difference, which needs no branch."""
+    for row in range(len(numbers)):
+        number, place, step = min(numbers[row], _LARGEST), ZERO, np.uint64(len(edges) >> 1)
+        while step:
+            place |= step & np.uint64(np.float64(edges[place | (step - ONE)] - number).view(np.int64) >> 63)
+            step >>= ONE
+        places[row] = unknown if np.isnan(numbers[row]) else place
