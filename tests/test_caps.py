@@ -3,7 +3,7 @@
 import pytest
 
 from armine_stream.cli.commands import commands
-from tools.caps import COMMANDS, crossed, fault_of
+from tools.caps import COMMANDS, cap_for, crossed, fault_of
 from tools.hard_shapes import SHAPES
 
 
@@ -13,7 +13,7 @@ def test_every_command_that_reads_baskets_is_crossed():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_cap_holds_or_the_input_is_refused_in_time(shape, tmp_path):
-    faults = {command: fault_of(run, "256M") for command, run in crossed(shape, 1, "256M", tmp_path)}
+    faults = {command: fault_of(run, cap_for(command, "256M")) for command, run in crossed(shape, 1, "256M", tmp_path)}
     assert faults and not any(faults.values()), faults
 
 

@@ -26,6 +26,7 @@ from armine_stream.version import VERSION
 from tests import oracle
 from tests.support import random_baskets, rows, within
 from tests.system import command, loopback_cluster, stray_files, table_files, wait_until, write_flat
+from tools.request_log import TARGET, requests
 
 # Each has a rare item too, so that there are more classes than the head of a projection holds.
 BASKETS = [[*basket, 100 + row % 90] for row, basket in enumerate(random_baskets(0, 4000, 9, 0.4))]
@@ -66,6 +67,13 @@ def test_both_strategies_read_three_times_and_only_on_the_workers(on, strategy):
     assert rows(result) == EXPECTED
     assert (result.stats["scans"], result.stats["source_bytes_read"]) == (3, 3 * data_bytes("in.parquet"))
     assert arm.mine("in.parquet", mincount=MINCOUNT, strategy=strategy, **on).stats["scans"] == 0
+
+
+def test_an_explanation_with_bins_and_cuts_is_the_same_on_the_workers(on):
+    pq.write_table(requests(6000), "requests.parquet", row_group_size=1000)
+    options = {"target": TARGET, "bin": "load:4"}
+    result = arm.explain("requests.parquet", **options, **on)
+    assert len(result) == 2 and result.to_arrow() == arm.explain("requests.parquet", **options).to_arrow()
 
 
 @pytest.mark.parametrize("sort", ["g_squared", "confidence"])

@@ -12,7 +12,7 @@ import click
 
 from tools import report
 from tools.datasets import CACHE, FOLDER, data_option
-from tools.peers import PACKAGES, PEERS
+from tools.peers import PACKAGES, PEERS, WITHOUT_DEPENDENCIES
 from tools.programs import named_programs
 from tools.runner import Outcome, Runner
 from tools.suites import PROGRAMS, SUITES, US, Case
@@ -24,13 +24,14 @@ def prepare_peers(python: Path) -> dict[str, str]:
     def versions() -> dict[str, str]:
         listing = subprocess.check_output([*pip, "list", "--format=json"])
         found = {package["name"].lower().replace("_", "-"): package["version"] for package in json.loads(listing)}
-        return {name: found[name] for name in PACKAGES if name in found}
+        return {name: found[name] for name in PACKAGES + WITHOUT_DEPENDENCIES if name in found}
 
     pip = [python, "-m", "pip", "--disable-pip-version-check"]
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
-    if missing := sorted(set(PACKAGES) - set(versions())):
-        subprocess.run([*pip, "install", *missing], stdout=sys.stderr, check=True)
+    for packages, flags in ((PACKAGES, []), (WITHOUT_DEPENDENCIES, ["--no-deps"])):
+        if missing := sorted(set(packages) - set(versions())):
+            subprocess.run([*pip, "install", *flags, *missing], stdout=sys.stderr, check=True)
     return versions()
 
 

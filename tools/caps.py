@@ -13,6 +13,7 @@ from tools.measure import Measurement, measure
 from tools.runner import ARMINE
 
 FULL_SCALE = 10
+LEAST_WITH_SQL = "304M"
 # In order, since some read what an earlier one saved. A new command joins this list.
 COMMANDS = {
     "inspect": "inspect {input}",
@@ -20,22 +21,44 @@ COMMANDS = {
     "mine --top": "mine {input} {threshold} --top 50 --minlen 2 -o {folder}/top.jsonl",
     "rules": "rules {input} {threshold} -o {folder}/rules.parquet",
     "partners": "partners {input} -o {folder}/partners.parquet",
+    "explain": "explain {input} --target {target}",
     "recount": "recount {folder}/rules.parquet {input} -o {folder}/recount.parquet",
     "recommend": "recommend {folder}/rules.parquet {input} -o {folder}/offers.parquet",
 }
 
 
+def cap_for(command: str, memory: str) -> str:
+    """The cap that a command is given. One that always needs SQL gets at least what that takes."""
+    return max(memory, LEAST_WITH_SQL, key=lambda cap: Resources(memory=cap).memory) if command == "explain" else memory
+
+
 def crossed(name: str, scale: int, memory: str, folder: Path) -> Iterator[tuple[str, Measurement]]:
-    """Each command's measurement on one shape. A run that the shape's own message refuses is the last."""
+    """Each command's measurement on one shape. If the shape's own message refuses the first, that is the last."""
     shape = SHAPES[name]
-    places = {"input": shape.write(folder, scale), "folder": folder}
+    places = {"input": shape.write(folder, scale), "folder": folder, "target": shape.target}
     for command, template in COMMANDS.items():
+        if command == "explain" and not shape.target:
+            continue
         words = [word.format(**places) for word in template.replace("{threshold}", shape.threshold).split()]
-        run = measure([*ARMINE, *words, *shape.reading.split(), "--memory", memory, "--threads", "2", "--quiet"], 600)
+        run = measure(
+            [
+                *ARMINE,
+                *words,
+                *shape.reading.split(),
+                "--memory",
+                cap_for(command, memory),
+                "--threads",
+                "2",
+                "--quiet",
+            ],
+            600,
+        )
         if shape.refusal and shape.refusal in run.errors:
             yield command, Measurement("refused", run.seconds, run.peak_bytes)
-            return
-        yield command, run
+            if command == next(iter(COMMANDS)):
+                return
+        else:
+            yield command, run
 
 
 def fault_of(run: Measurement, memory: str) -> str | None:
@@ -55,9 +78,15 @@ def main(names: tuple[str, ...], memory: str, scale: int) -> None:
     for name in names or SHAPES:
         with tempfile.TemporaryDirectory() as folder:
             runs = dict(crossed(name, scale, memory, Path(folder)))
-        cells = [f"{run.peak_bytes >> 20}{'' if run.status == 'ok' else f', {run.status}'}" for run in runs.values()]
-        click.echo(report.markdown_row((name, *cells, *[""] * (len(COMMANDS) - len(cells)))))
-        faults += [f"{name}, {command}: {fault}" for command, run in runs.items() if (fault := fault_of(run, memory))]
+        cells = {
+            key: f"{run.peak_bytes >> 20}{'' if run.status == 'ok' else f', {run.status}'}" for key, run in runs.items()
+        }
+        click.echo(report.markdown_row((name, *(cells.get(command, "") for command in COMMANDS))))
+        faults += [
+            f"{name}, {command}: {fault}"
+            for command, run in runs.items()
+            if (fault := fault_of(run, cap_for(command, memory)))
+        ]
     if faults:
         raise click.ClickException("\n".join(faults))
 

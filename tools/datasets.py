@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tools import quest
+from tools import quest, request_log
 
 MILLION = 1_000_000
 TEXT_PREFIX = "item-"
@@ -181,6 +181,8 @@ DATASETS = {
     "items-20m.parquet": Dataset(2 * MILLION, with_unique_items),
     "pairs-100m.parquet": Dataset(620_000, with_scattered_pairs),
     "dense-20m.parquet": Dataset(20 * MILLION, coin_tosses),
+    "requests-200k.parquet": Dataset(200_000, request_log.generate, request_log.write),
+    "requests-10m.parquet": Dataset(10 * MILLION, request_log.generate, request_log.write),
 }
 
 

@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     reading: str = ""
     threshold: str = "--minsup 1%"
     refusal: str | None = None  # what the message says, where a small cap may refuse it
+    target: str | None = None  # for `explain`, which needs a column
 
 
 def baskets(rows: int, length: int = 8, items: int = 200) -> pa.ListArray:
@@ -167,20 +168,30 @@ def large_batch(folder: Path, scale: int) -> Path:
     return folder / "in.feather"
 
 
+def many_numbers(folder: Path, scale: int) -> Path:
+    """A table with an id as text, and floats that never repeat, two of which decide an outcome."""
+    numbers = np.random.default_rng(0).normal(size=(4 + 3 * scale, 20_000 * scale))
+    columns = {"id": [f"row {row}" for row in range(numbers.shape[1])], "bad": (numbers[0] > 1) & (numbers[1] < 0)}
+    return parquet(folder, columns | {f"x{place}": each for place, each in enumerate(numbers)})
+
+
 SHAPES = {
     "long names": Shape(long_names),
     "long names in small groups": Shape(long_names_in_small_groups),
     "large result": Shape(large_result, threshold="--mincount 2"),
     "long names late": Shape(long_names_late),
-    "long labels": Shape(long_labels, LONG_TABLE),
-    "long keys": Shape(long_keys, LONG_TABLE),
-    "huge key": Shape(huge_key, LONG_TABLE),
+    "long labels": Shape(long_labels, LONG_TABLE, target="hash(sku)%50=0"),
+    "long keys": Shape(long_keys, LONG_TABLE, target="hash(sku)%50=0"),
+    "huge key": Shape(huge_key, LONG_TABLE, target="hash(sku)%50=0"),
     "long lines": Shape(long_lines, threshold="--mincount 2"),
     "longest lines": Shape(longest_lines, refusal="that the cap has room for"),
     "longest lists": Shape(longest_lists, refusal="has pages that take"),
     "giant basket": Shape(giant_basket, threshold="--mincount 10"),
     "huge baskets late": Shape(huge_baskets_late, refusal="huge baskets late in a row group"),
     "wide table": Shape(wide_table, refusal="the footer of"),
+    "many numbers": Shape(
+        many_numbers, "--layout table --bin x0:4 --bin x1:4", refusal="has pages that take", target="bad"
+    ),
     "many files": Shape(many_files),
     "long windows": Shape(long_windows, refusal="compressed with a window"),
     "large page": Shape(large_page, refusal="has pages that take"),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from tools import datasets, quest
+from tools import datasets, quest, request_log
 
 # Unlike the benchmark's, so that nothing has been tuned to it, and with few enough items for a one-hot table.
 SHAPE = {"length": 7, "pattern_length": 5, "items": 150, "patterns": 400, "seed": 11}
@@ -114,6 +114,7 @@ FILES: dict[str, Callable[[Sample, Path], None]] = {
     "daily": write_folder,
     "onehot.parquet": lambda sample, path: pq.write_table(sample.one_hot(bool), path),
     "onehot.csv": lambda sample, path: write_csv(sample.one_hot(np.int8), path),
+    "requests.csv": lambda sample, path: request_log.write(path, request_log.generate(len(sample.baskets), seed=1)),
     "table.csv": lambda sample, path: write_csv(sample.attributes(), path),
 }
 OBJECTS: dict[str, Callable[[pa.Table], Any]] = {

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import chain, islice, repeat
+from itertools import chain, combinations, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,9 @@ PACKAGES = (
     "pyspark",
     "rusket",
     "scipy",
+    "statsmodels",
 )
+WITHOUT_DEPENDENCIES = ("pysubgroup",)  # It asks for an older NumPy than mlxtend does, and works with the newer.
 THREADS = 2
 PARTNERS = 5
 # At one half, mlxtend's floating-point comparison is exact, so both sides must find the very same rules.
@@ -230,6 +232,41 @@ def duckdb_self_join(task: Task) -> Answer:
     return lambda: found
 
 
+def duckdb_grouping_sets(task: Task) -> Answer:
+    """Only counts the combinations of up to three columns. The numeric ones are first put into 16 ranges or so."""
+    import duckdb
+
+    columns = [name for name in pq.read_schema(task.path).names if name != "status"]
+    sets = ", ".join(f"({', '.join(some)})" for size in (1, 2, 3) for some in combinations(columns, size))
+    query = f"""
+        with binned as (
+            select * replace (
+                request * 16 // {task.baskets} as request,
+                (load * 16)::int as load,
+                (2 * ln(payload_kb + 1))::int as payload_kb
+            ) from read_parquet($path)
+        )
+        select sum(baskets), sum(targets) from (
+            select count(*) as baskets, count(*) filter (status >= 500) as targets
+            from binned group by grouping sets ({sets})
+        )
+    """
+    duckdb.connect(config={"threads": THREADS}).execute(query, {"path": str(task.path)}).fetchall()
+    return None
+
+
+def pysubgroup(task: Task) -> Answer:
+    """The ten best subgroups of up to three conditions, with no test, by the quickest of its exhaustive searches."""
+    import pysubgroup as ps
+
+    frame = pq.read_table(task.path).to_pandas().astype({"day": str}).assign(failed=lambda rows: rows.status >= 500)
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("string"), object))
+    conditions = ps.create_selectors(frame, ignore=["status", "failed"])
+    search = ps.SubgroupDiscoveryTask(frame, ps.BinaryTarget("failed", True), conditions, ps.StandardQF(0.5), 10, 3)
+    ps.DFS(ps.BitSetRepresentation).execute(search)
+    return None
+
+
 PEERS: dict[str, Callable[[Task], Answer]] = {
     "pyfim-eclat": partial(pyfim, "eclat"),
     "pyfim-fpgrowth": partial(pyfim, "fpgrowth"),
@@ -241,6 +278,8 @@ PEERS: dict[str, Callable[[Task], Answer]] = {
     "spark": spark,
     "implicit": implicit_neighbours,
     "duckdb": duckdb_self_join,
+    "duckdb-grouping-sets": duckdb_grouping_sets,
+    "pysubgroup": pysubgroup,
     "floor": floor,
 }
 
@@ -255,7 +294,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--target", choices=["all", "closed", "maximal", "rules", "partners"], default="all")
+    parser.add_argument("--target", choices=["all", "closed", "maximal", "rules", "partners", "explain"], default="all")
     parser.add_argument("--baskets", type=int, required=True)
     parser.add_argument("--mincount", type=int, required=True)
     parser.add_argument("--output", type=Path, required=True)

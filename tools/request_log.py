@@ -1,5 +1,6 @@
 """Make a log of requests with planted causes of errors, for `explain` to find."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -9,7 +10,6 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 TARGET = "status >= 500"
-CAUSES = (("app=4.2", "region=eu-west"), ("payload_kb>300", "service=upload"))
 _CHOICES = {
     "region": ("us-east", "us-west", "eu-west", "eu-north", "asia-east", "asia-south"),
     "service": ("search", "cart", "login", "upload", "feed", "billing", "profile", "mail"),
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 500_000
 
 
 def requests(rows: int, seed: int = 0, first: int = 1) -> pa.Table:
-    """Twelve columns and the status. One request in 200 fails, and with either of the `CAUSES` far more do."""
+    """Twelve columns and the status. One request in 200 fails, and far more do with either of two causes."""
     random, codes = np.random.default_rng([seed, first]), {}
     for name, values in _CHOICES.items():
         chances = 1 / (np.arange(len(values)) + 3)
@@ -45,9 +45,12 @@ def requests(rows: int, seed: int = 0, first: int = 1) -> pa.Table:
     )
 
 
-def write_requests(path: Path, rows: int, seed: int = 0) -> None:
-    """Writes so many requests as CSV, or else as Parquet."""
-    tables = (requests(min(_ROWS_AT_ONCE, rows - done), seed, done + 1) for done in range(0, rows, _ROWS_AT_ONCE))
+def generate(rows: int, seed: int = 0) -> Iterator[pa.Table]:
+    return (requests(min(_ROWS_AT_ONCE, rows - done), seed, done + 1) for done in range(0, rows, _ROWS_AT_ONCE))
+
+
+def write(path: Path, tables: Iterator[pa.Table]) -> None:
+    """Writes the requests as CSV, or else as Parquet."""
     schema, unquoted = requests(1).schema, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
     csv = path.suffix == ".csv"
     with pyarrow.csv.CSVWriter(path, schema, write_options=unquoted) if csv else pq.ParquetWriter(path, schema) as out:
@@ -61,7 +64,7 @@ def write_requests(path: Path, rows: int, seed: int = 0) -> None:
 @click.option("--seed", type=int, default=0)
 def main(path: Path, rows: int, seed: int) -> None:
     """Write a log to PATH. The defaults give data/requests.csv."""
-    write_requests(path, rows, seed)
+    write(path, generate(rows, seed))
 
 
 if __name__ == "__main__":

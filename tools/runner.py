@@ -15,6 +15,7 @@ from tools.answers import Digest, digest
 from tools.measure import Measurement, measure
 from tools.peers import MIN_CONFIDENCE
 from tools.programs import command_of
+from tools.request_log import TARGET
 from tools.suites import US, Case, Job
 
 ARMINE = (sys.executable, "-m", "armine_stream")
@@ -90,6 +91,8 @@ def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
         request = ["rules", source, "--minconf", str(MIN_CONFIDENCE)]
     elif job.target == "partners":
         request = ["partners", source, "--mincount", str(job.min_count), "--sort", "cosine"]
+    elif job.target == "explain":
+        request = ["explain", source, "--target", TARGET, "--minsup", job.support]
     else:
         request = ["mine", source, "--mincount", str(job.min_count), *job.options]
         request += [] if job.target == "all" else [f"--{job.target}"]
@@ -158,7 +161,7 @@ class Runner:
                 measurement = measure(command, timeout, stop_file=stop_file)
             if "more candidates than the disk can hold" in measurement.errors:
                 measurement = replace(measurement, status="refused")
-            if measurement.status != "ok" or not output.exists():
+            if measurement.status != "ok" or not output.exists() or job.target == "explain":  # no peer has its answer
                 return Run(job, measurement)
             return Run(job, measurement, digest(output, job.baskets), read_stats(stats))
 

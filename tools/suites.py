@@ -17,7 +17,7 @@ RUSKET_ECLAT, RUSKET_FPGROWTH = "rusket-eclat", "rusket-fpgrowth"
 class Job:
     """One process to time.
 
-    `support` is a percentage or a count. `target` is all, closed, maximal, rules or partners.
+    `support` is a percentage or a count. `target` is all, closed, maximal, rules, partners or explain.
     The fields after it are only ours.
     """
 
@@ -108,6 +108,10 @@ SUITES: dict[str, list[Case]] = {
     "partners": [
         against(Job("shop-3m.parquet", "2", target="partners"), "implicit", "duckdb", goal=2, patience=None),
         Case(Job("shop-3m-million.parquet", "6", target="partners"), ()),
+    ],
+    "explain": [
+        against(Job("requests-10m.parquet", "1%", target="explain"), "duckdb-grouping-sets", goal=4),
+        against(Job("requests-200k.parquet", "1%", target="explain"), "pysubgroup"),
     ],
     "slow-peers": [
         against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),

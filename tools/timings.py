@@ -13,10 +13,11 @@ from typing import IO, Any
 import click
 
 import armine_stream
-from armine_stream.options import FORMATS, Resources, flag
+from armine_stream.options import FORMATS, Resources, command_words
 from tools import datasets, report
 from tools.layouts import OBJECTS, Sample
 from tools.measure import measure
+from tools.request_log import TARGET
 from tools.runner import ARMINE, read_into_page_cache, read_stats
 from tools.suites import MEMORY
 
@@ -57,6 +58,8 @@ COMMANDS = {
     "rules from saved itemsets": Case("rules", {}, ("itemsets",)),
     "rules --top 100 from saved itemsets": Case("rules", {"top": 100}, ("itemsets",)),
     "rules --prune from saved itemsets": Case("rules", {"prune": True}, ("itemsets",)),
+    "rules --alpha from saved itemsets": Case("rules", {"alpha": 0.05}, ("itemsets",)),
+    "explain, a CSV table": Case("explain", {"target": TARGET}, ("requests.csv",)),
     "partners": Case("partners", {}),
     "recount itemsets": Case("recount", {}, ("itemsets", LISTS)),
     "recount rules": Case("recount", {}, ("rules", LISTS)),
@@ -81,6 +84,10 @@ INPUTS = {
     "one-hot Parquet": ("onehot.parquet", USUAL),
     "one-hot CSV": ("onehot.csv", USUAL),
     "attribute table, CSV": ("table.csv", USUAL | {"layout": "table"}),
+    "table of 13 columns, CSV, --bin": (
+        "requests.csv",
+        {"minsup": "1%", "ignore": "request", "bin": ("payload_kb:4", "load:4")},
+    ),
     **{name: (name, USUAL) for name in OBJECTS},
 }
 CASES = {
@@ -145,7 +152,7 @@ class Timer:
         inputs, stats = [self.argument(each) for each in case.inputs], self.scratch / "stats.json"
         stats.unlink(missing_ok=True)
         command = [*ARMINE, case.command, *(["-"] if case.piped else inputs), "--memory", MEMORY, "--stats", stats]
-        command += [flag(key) if value is True else f"{flag(key)}={value}" for key, value in case.options.items()]
+        command += command_words(case.options)
         command += ["-o", self.scratch / f"out.{case.format}"] if case.format else []
         with pipe_from(inputs[0] if case.piped else None) as stdin:
             measurement = measure([*command, "--quiet"], self.timeout, stdin=stdin)

@@ -59,7 +59,7 @@ def explain(inputs: Any, given: Given) -> Iterator[Result]:
         blocks = Blocks.of_batches(job, [rows])
         result = Result(job, "rules", blocks, lambda batch: batch, rows.schema, about, paths_read(resources, inputs))
         yield result
-        add_stats(job, result, found.understood | {"targets": found.targets}, [*source.notes, found.in_words])
+        add_stats(job, result, found.understood | {"targets": found.targets}, [*source.notes, *found.notes])
 
 
 def compile_kernels(progress: bool) -> Path:

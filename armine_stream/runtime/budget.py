@@ -55,6 +55,7 @@ class Share(Enum):
     LEVELS = "nodes", "search on disk", Fraction(1)
     MATRIX = "a slice of a wide frame, or the bands of a wide file", "spooling", Fraction(1, 3)
     LABELS = "labels", "spooling", Fraction(1, 3)
+    HISTOGRAMS = "those of some numeric columns", "ordering numbers", Fraction(1)
     LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
     SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
     GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
@@ -114,6 +115,7 @@ class Budget:
     items: int = 0
     libraries: int = _LIBRARIES
     reading: int = _READING  # for each thread: its chunk in every form, and buffers of a chunk's size
+    for_larger_chunks: int = 0  # of that
 
     @classmethod
     def plan(cls, memory: int | None, threads: int | None, sql: bool, process: Process) -> "Budget":
@@ -139,11 +141,11 @@ class Budget:
 
         Raises if one thread cannot.
         """
-        cap = sum(self.breakdown().values()) // MIB * MIB + MIB
-        if cap < (least := _least_cap(self.libraries + piece.size, self.reading)):
+        cap, reading = sum(self.breakdown().values()) // MIB * MIB + MIB, self.reading - self.for_larger_chunks
+        if cap < (least := _least_cap(self.libraries + piece.size, reading)):
             raise ResourceError(f"{piece.what}; raise --memory to {least // MIB}M, or {piece.remedy}")
         budgets = (
-            self._divided(cap - MIB, threads, self.libraries + min(threads, piece.splits) * piece.size, self.reading)
+            self._divided(cap - MIB, threads, self.libraries + min(threads, piece.splits) * piece.size, reading)
             for threads in range(self.threads, 0, -1)
         )
         return next(budget for budget in budgets if budget.table >= _LEAST_TABLE - MIB)
@@ -167,12 +169,10 @@ class Budget:
 
     def with_larger_chunks(self) -> "Budget":
         """The budget in which up to half of each table goes to reading, for work that pays much for each chunk."""
-        more = min(3, self.table // 2 // _READING)
+        times = 1 + min(3, self.table // 2 // _READING)
+        more = (times - 1) * _READING
         return replace(
-            self,
-            chunk=self.chunk * (1 + more),
-            table=self.table - more * _READING,
-            reading=self.reading + more * _READING,
+            self, chunk=self.chunk * times, table=self.table - more, reading=self.reading + more, for_larger_chunks=more
         )
 
     def for_workers(self, threads: int, process: Process) -> "Budget":

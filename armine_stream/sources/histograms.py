@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import batch_of, to_arrow, to_numpy
+from ..base.arrays import batch_of, runs, to_arrow, to_numpy
 from ..base.records import floats_of, sortable_floats
+from ..runtime.budget import Share
 from ..runtime.counter import Sums
 from ..runtime.job import Job
 from ..runtime.tables import Folder
@@ -19,6 +20,7 @@ from .shaping.numbers import numbers_in, roundest
 from .spool import unpack
 
 _MOST_CELLS = 1 << 13
+_COUNTING_BYTES = 64 * _MOST_CELLS
 _ROUNDED_SHARE = 2500  # rounding moves an edge by at most one in so many rows, up or down
 
 
@@ -72,14 +74,16 @@ def histograms(
     within: Mapping[str, Histogram] | None = None,
 ) -> dict[str, Histogram]:
     """The histogram of each column's finite numbers, or only of those `within` the cells of another."""
-    counted = job.read("ordering numbers", spool, unpack, _count, job.scratch, columns, decimal, within or {})
-    whole = {name: _Counting() for name in columns}
-    for part in counted["histograms"]:
-        batch = job.scratch.load([part])
-        keys, counts, shifts, single = map(to_numpy, batch.columns)
-        whole[columns[part.partition]].add(keys, counts, int(shifts[0]), bool(single[0]))
-    job.scratch.remove(counted["histograms"])
-    return {name: counting.close() for name, counting in whole.items()}
+    found: dict[str, Histogram] = {}
+    for some in runs(np.full(len(columns), _COUNTING_BYTES), job.budget.of(Share.HISTOGRAMS)):
+        counted = job.read("ordering numbers", spool, unpack, _count, job.scratch, columns[some], decimal, within or {})
+        whole = [_Counting() for _ in columns[some]]
+        for part in counted["histograms"]:
+            keys, counts, shifts, single = map(to_numpy, job.scratch.load([part]).columns)
+            whole[part.partition].add(keys, counts, int(shifts[0]), bool(single[0]))
+        job.scratch.remove(counted["histograms"])
+        found |= {name: counting.close() for name, counting in zip(columns[some], whole, strict=True)}
+    return found
 
 
 def equal_bins(job: Job, spool: Sequence[Split], wanted: Mapping[str, int], decimal: str) -> list[Edges]:

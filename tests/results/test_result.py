@@ -172,7 +172,7 @@ def test_saved_files_are_recognised_and_checked(tmp_path):
     path = tmp_path / "out.parquet"
     itemsets(["a", "b"], [[0], [1], [0, 1]]).write(path)
     table = pq.read_table(path)
-    newer = json.loads(table.schema.metadata[b"armine-stream"]) | {"format_version": 2}
+    newer = json.loads(table.schema.metadata[b"armine-stream"]) | {"format_version": 99}
     for changed, complaint in (
         (table[:2], "changed"),
         (table.drop_columns("count"), "changed"),

@@ -16,6 +16,7 @@ from ...results.columns import conform
 from ...runtime.job import Job
 from ...runtime.workdir import Workdir
 from ...sources.chunk import Source
+from ...sources.rows import listed
 from ...sources.shaping.binning import Edges
 from ...sources.spool import write_spool
 from ..rendering import RULE_COUNTS, Renderer
@@ -31,6 +32,7 @@ class Explanation(NamedTuple):
     picks: list[Pick]
     names: pa.Array  # the items by code
     cuts: list[Edges]  # that the picks use
+    numeric: list[str]  # the columns that could have been cut
     target: str
     baskets: int
     targets: int
@@ -53,8 +55,12 @@ class Explanation(NamedTuple):
         return rows.add_column(5 + len(measures), "coverage", to_arrow(new.cumsum() / max(1, self.targets)))
 
     @property
-    def in_words(self) -> str:
-        """The outcome, for the summary."""
+    def notes(self) -> list[str]:
+        """For the summary: which columns were taken for numbers, and the outcome."""
+        return [*([f"Tried cuts of {listed(self.numeric, 12)}."] if self.numeric else []), self._outcome]
+
+    @property
+    def _outcome(self) -> str:
         if not 0 < self.targets < self.baskets:
             return f"Nothing stands out, since {'every' if self.targets else 'no'} basket meets --target."
         met = f"{self.targets:,} of the {self.baskets:,} baskets meet --target."
@@ -86,7 +92,9 @@ def explanation(
             picks, names = _picked_at(job, sides, question, wanted.top or UNLIMITED)
     edges = sides.edges_of({names[code].as_py() for pick in picks for code in pick.codes})
     understood = source.understood(spooled.totals)
-    return Explanation(picks, names, edges, str(reading.target), sides.baskets, sides.targets, min_count, understood)
+    return Explanation(
+        picks, names, edges, [*sides.grids], str(reading.target), sides.baskets, sides.targets, min_count, understood
+    )
 
 
 def _shapes(sides: Sides, picks: list[Pick], names: pa.Array) -> list[set[object]]:

@@ -107,7 +107,7 @@ def by_column(cuts: Iterable[Cut]) -> Cuts:
 def divided(job: Job, source: Source, spool: Parts, decimal: str) -> Sides:
     """The sides of a source's spool, whose chunks carry their targets and the cells of the numeric columns."""
     splits = splits_of(job.folder, spool)
-    found = histograms(job, splits, source.cut, decimal) if source.cut else {}
+    found = histograms(job, splits, source.cut, decimal)
     grids = {name: _grid(name, each) for name, each in found.items() if len(each.keys) > FEW_VALUES}
     coded = {name for name, each in found.items() if name not in grids or _may_be_codes(each)}
     shaper = source.shaper or Shaper(pa.string())

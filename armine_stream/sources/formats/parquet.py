@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...base.arrays import runs
 from ...errors import InputError, ResourceError
-from ...runtime.budget import LONGEST_BASKET, MIB, Share
+from ...runtime.budget import LONGEST_BASKET, MIB, USUAL_PIECE, Share
 from ...runtime.workers import Split
 from ...storage.files import File
 from ...storage.urls import reading_errors
@@ -21,10 +21,12 @@ from .batches import SAMPLE_ROWS, first_rows, header_of
 from .columnwise import BAND_COLUMNS
 from .container import Container, Request
 from .pages import pages_in
-from .row_groups import SMALL_COLUMN, BandedSplit, Group, ParquetSplit, large_page, open_reader
+from .row_groups import SMALL_COLUMN, BandedSplit, Group, ParquetSplit, large_page, open_reader, stretch_of
 
 _FOOTER_GROWTH = 10  # from its bytes on disk to those of its parsed form
 _CHUNKS_PER_SPLIT = 16
+_FEW_COLUMNS = 4  # whose usual pages every thread has room for
+_COLUMNS_LOOKED_AT = 100
 _PEEK_VALUES = 1 << 18
 
 
@@ -72,7 +74,9 @@ class ParquetFile(Container):
             self.once = True  # its baskets are much quicker to read again than it is
         cut = [groups[run] for run in runs(values, each)]
         page = self._first_pages(groups)
-        request.takes(large_page(self.name, page, request.budget.threads))
+        at_once = leaves[:BAND_COLUMNS] if kind is BandedSplit else leaves
+        usual = self._usual_pages(max(groups, key=lambda group: group.unpacked, default=None), at_once)
+        request.takes(large_page(self.name, page + usual, min(len(cut), request.budget.threads)))
         page += request.budget.largest_piece
         return [kind(self._file, kept, some, leaves, constants, decoder, chunk, room, page) for some in cut]
 
@@ -89,6 +93,17 @@ class ParquetFile(Container):
                 for page in itertools.islice(pages_in(handle, column.stretch), 2)
             )
 
+    def _usual_pages(self, group: Group | None, leaves: list[int]) -> int:
+        """The memory for a row group's first pages of the usual size, which add up in many columns."""
+        if group is None or len(leaves) <= _FEW_COLUMNS or 3 * group.unpacked <= USUAL_PIECE:
+            return 0
+        stored, some = self._footer.row_group(group.number), leaves[:: 1 + len(leaves) // _COLUMNS_LOOKED_AT]
+        with reading_errors(self.name), self._file.open_whole() as handle:
+            pages = [
+                page for leaf in some for page in itertools.islice(pages_in(handle, stretch_of(stored.column(leaf))), 2)
+            ]
+        return sum(3 * page.size for page in pages if not page.memory(text=False)) * len(leaves) // len(some)
+
     def _leaves(self, names: Sequence[str]) -> list[int]:
         """The stored columns that make up these. With none, the first serves to count the rows."""
         wanted = set(names)
@@ -99,7 +114,8 @@ class ParquetFile(Container):
         leaves, groups = self._leaves(names), range(self._footer.num_row_groups)
         first = Group.of(self._footer, 0, leaves) if groups else None
         rows = SAMPLE_ROWS if not first or not first.values else _PEEK_VALUES * first.rows // first.values
-        self._request.takes(large_page(self.name, self._first_pages([first] if first else []), 1))
+        pages = self._first_pages([first] if first else []) + self._usual_pages(first, leaves)
+        self._request.takes(large_page(self.name, pages, 1))
         with reading_errors(self.name), self._file.open_whole() as handle:
             reader = open_reader(handle, self._footer, len(leaves))
             batches = reader.iter_batches(max(1, min(rows, SAMPLE_ROWS)), groups, leaves, use_threads=False)

@@ -61,9 +61,9 @@ class Group(NamedTuple):
             totals = [totals[0] + values, totals[1] + size, totals[2] + unpacked]
             text = column.physical_type == "BYTE_ARRAY"
             if text or unpacked > SMALL_COLUMN or values > max(_LONG_BASKET, group.num_rows):
-                start, encodings = column.dictionary_page_offset or column.data_page_offset, "".join(column.encodings)
+                encodings = "".join(column.encodings)
                 codable = text and "DICTIONARY" in encodings and "DELTA" not in encodings
-                kept.append(_Column(leaf, Stretch(start, start + size), values, unpacked, text, codable))
+                kept.append(_Column(leaf, stretch_of(column), values, unpacked, text, codable))
         return cls(number, group.num_rows, totals[0], totals[1], totals[2], kept)
 
 
@@ -204,6 +204,11 @@ class BandedSplit(ParquetSplit):
         for batch in reader.iter_batches(rows, numbers, self.leaves[columns], use_threads=False):
             checkpoint()
             yield layout.baskets(Batch.of(self.file.name, {}, batch))
+
+
+def stretch_of(column: pq.ColumnChunkMetaData) -> Stretch:
+    start = column.dictionary_page_offset or column.data_page_offset
+    return Stretch(start, start + column.total_compressed_size)
 
 
 def large_page(name: str, size: int, splits: int) -> Piece:
