@@ -55,7 +55,7 @@ SELECTION = _section(
 MEASURE = _section("Rules", Option("--measure NAME...", f"Add a column: {', '.join(options.EXTRA_MEASURES)}."))
 RULES = MEASURE + _section(
     "Rules",
-    Option("--sort NAME", "Order by this measure, best first. Default: lift."),
+    Option("--sort NAME", "Order by this measure or by value, best first. Default: lift."),
     Option("--minconf SHARE", "Least confidence. Default: 0.5."),
     Option("--minlift NUMBER", "Least lift."),
     Option("--antecedent PATTERN...", "Every item on the left matches a pattern, in which * is any text."),
@@ -64,6 +64,13 @@ RULES = MEASURE + _section(
     Option("--prune", "Drop a rule if one with a smaller antecedent is as confident."),
     Option("--alpha CHANCE", "Keep rules with one item on the right, in which every item on the left is significant."),
 )
+BY = _section("Groups and values", Option("--by COLUMN...", "Give the rows of each group of baskets apart."))
+VALUE = _section(
+    "Groups and values",
+    Option("--value COLUMN", "In a table with a row for each item, add the sum of this column for each itemset."),
+)
+SORT = _section("Choosing results", Option("--sort NAME", "Order by count or by value. Default: count."))
+CHANGES = _section("Rules", Option("--alpha CHANCE", "Keep only the rows that changed significantly."))
 PARTNERS = _section(
     "Partners",
     Option("--top K", f"Most partners for each item. Default: {options.PARTNERS}."),
@@ -94,7 +101,7 @@ READING = _section(
     Option("--item-sep TEXT", "What separates the items in a cell of that column."),
     Option("--basket COLUMN...", "In a table with a row for each item, the basket's key."),
     Option("--item COLUMN", "In such a table, the item."),
-    Option("--label COLUMN", "In such a table, the item's name."),
+    Option("--label COLUMN", "In such a table or in the catalog, the item's name."),
     Option("--ignore COLUMN...", "Leave this column out."),
     Option("--header", "The first line is column names."),
     Option("--no-header", "The first line is data; the columns are 1, 2, ..."),
@@ -107,6 +114,10 @@ READING = _section(
     Option("--decimal MARK", "The decimal mark of numbers in text."),
     Option("--date-format FORMAT", "The form of dates in text, such as %d/%m/%Y."),
     Option("--bin COLUMN=EDGES...", "In a table, make ranges of numbers: age=18,65, or age:4 for four equal bins."),
+    Option("--weight COLUMN", "Each basket counts so many times."),
+    Option("--catalog FILE", "A table of products, keyed by the column that --item names, or else by its first."),
+    Option("--level COLUMN...", "Add each item's value in this column of the catalog to its basket."),
+    Option("--roll-up COLUMN", "Replace each item by its value in this column of the catalog."),
     Option("--fold-case", "Make items lower case, with single spaces."),
     Option("--exclude ITEM...", "Drop this item, but keep its baskets."),
     Option("--max-basket N", "Skip baskets of more distinct items."),
@@ -127,11 +138,11 @@ IN_PYTHON = _section(
 
 _COMMON = READING + RESOURCES
 OPTIONS_OF = {
-    "mine": THRESHOLD + SELECTION + _COMMON,
-    "rules": THRESHOLD + RULES + SELECTION + _COMMON,
-    "partners": PARTNERS + _COMMON,
+    "mine": THRESHOLD + SELECTION + SORT + BY + VALUE + _COMMON,
+    "rules": THRESHOLD + RULES + SELECTION + BY + VALUE + _COMMON,
+    "partners": PARTNERS + BY + VALUE + _COMMON,
     "explain": EXPLAINING + _COMMON,
-    "recount": MEASURE + _COMMON,
+    "recount": MEASURE + CHANGES + BY + _COMMON,
     "recommend": RECOMMENDING + _COMMON,
     "inspect": _COMMON,
 }

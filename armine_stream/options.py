@@ -111,6 +111,16 @@ class Bin(NamedTuple):
         return cls(column.strip(), edges)
 
 
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A table in memory as the value of an option. It is compared and shown without its rows."""
+
+    table: Any
+
+    def __repr__(self) -> str:
+        return f"the {type(self.table).__name__}"
+
+
 @dataclass
 class Reading(_Options):
     """How input becomes baskets."""
@@ -136,6 +146,12 @@ class Reading(_Options):
     exclude: tuple[str, ...] = ()
     max_basket: int | None = None
     bin: tuple[str, ...] = ()
+    weight: str | None = None
+    by: tuple[str, ...] = ()
+    catalog: Any = None  # a path, or a `Held` table
+    level: tuple[str, ...] = ()
+    roll_up: str | None = None
+    value: str | None = None
     target: str | None = None
     # No option, but what a saved explanation brings: each column with the numbers at which it was cut.
     cuts: tuple[tuple[str, tuple[str, ...]], ...] | None = None
@@ -143,7 +159,7 @@ class Reading(_Options):
     def __post_init__(self) -> None:
         if isinstance(self.derive, Mapping):
             self.derive = tuple(f"{name}={expression}" for name, expression in self.derive.items())
-        self._repeatable("basket", "ignore", "exclude", "derive", "bin")
+        self._repeatable("basket", "ignore", "exclude", "derive", "bin", "by", "level")
         if len({each.column for each in self.bins}) < len(self.bin):
             raise UsageError("--bin names a column twice; give all its edges at once, as in age=18,65")
         self._counts("max_basket")
@@ -159,7 +175,11 @@ class Reading(_Options):
         self.sep, self.item_sep = _separator(self.sep, "--sep"), _separator(self.item_sep, "--item-sep")
         if self.sep and (len(self.sep.encode()) > 1 or self.sep in '"\r\n'):
             raise UsageError(f"--sep must be one ASCII character, `tab` or `space`, not {self.sep!r}")
-        for name in ("column", "item", "label", "null"):
+        if isinstance(self.catalog, str | os.PathLike):
+            self.catalog = os.fspath(self.catalog)
+        elif self.catalog is not None and not isinstance(self.catalog, Held):
+            self.catalog = Held(self.catalog)
+        for name in ("column", "item", "label", "null", "weight", "roll_up", "value"):
             setattr(self, name, None if getattr(self, name) is None else str(getattr(self, name)))
         try:
             "".encode(self.encoding)
@@ -170,14 +190,19 @@ class Reading(_Options):
             self.target = str(self.target).strip()
         if self.header and self.no_header:
             raise UsageError("--header and --no-header contradict each other; drop one")
-        for layout, names in (("long", ("basket", "item", "label")), ("baskets", ("column", "item_sep"))):
+        if self.label and self.roll_up:
+            raise UsageError("--label names products, which --roll-up replaces; drop one")
+        of_long = ("basket", "item", "value", *["label"] * (self.catalog is None))
+        for layout, names in (("long", of_long), ("baskets", ("column", "item_sep"))):
             for name in names:
                 if getattr(self, name):
                     if self.layout not in (None, layout) and (name, self.layout) != ("column", "onehot"):
                         raise UsageError(f"{flag(name)} belongs to --layout {layout}, not {self.layout}; drop one")
                     self.layout = self.layout or layout
         if self.layout == "long" and not (self.basket and self.item):
-            raise UsageError("a long table needs both --basket COLUMN and --item COLUMN")
+            raise UsageError(
+                f"{'--value' if self.value else 'a long table'} needs both --basket COLUMN and --item COLUMN"
+            )
 
     @property
     def derived(self) -> list[tuple[str, str]]:
@@ -194,9 +219,15 @@ class Reading(_Options):
         return [Bin.parse(text) for text in self.bin]
 
     @property
+    def named_aside(self) -> list[tuple[str, str]]:
+        """The columns that give no items, since they weigh, group or value the baskets; each with its flag."""
+        named = [(self.weight, "--weight"), (self.value, "--value"), *((name, "--by") for name in self.by)]
+        return [(name, flag) for name, flag in named if name is not None]
+
+    @property
     def carries(self) -> bool:
         """Whether any column travels with the baskets."""
-        return bool(self.bin or self.cuts or self.target)
+        return bool(self.bin or self.cuts or self.target or self.named_aside)
 
     @property
     def wants_a_table(self) -> bool:
@@ -273,7 +304,7 @@ class RuleOptions(_Options):
         self._repeatable("antecedent", "consequent", "measure")
         self._counts("max_consequent")
         self._choice("measure", DEFAULT_MEASURES + EXTRA_MEASURES)
-        self._choice("sort", ("count", *DEFAULT_MEASURES, *EXTRA_MEASURES))
+        self._choice("sort", ("count", "value", *DEFAULT_MEASURES, *EXTRA_MEASURES))
         typed, self.minconf = self.minconf, _exact(self.minconf, "--minconf")
         if not 0 <= self.minconf <= 1:
             raise UsageError(f"--minconf must be from 0 to 1 (0.8 or 80%), not {typed}")

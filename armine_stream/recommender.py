@@ -10,15 +10,20 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
-from .answers.catalog import Catalog, as_binned, respelled
-from .answers.offers import FREE, SIDES, Segment, columns_of, ranked_offers
+from .answers.offers import FREE, GROUP, Segment, columns_of, ranked_offers
+from .answers.rendering import SIDES
+from .answers.saved_items import SavedItems, as_binned, respelled
 from .base.arrays import to_numpy, true_at
 from .base.lists import Lists
-from .options import RECOMMENDATIONS, Resources, Selection
-from .pipelines.common import saved_as
+from .errors import UsageError
+from .options import RECOMMENDATIONS, Reading, Resources, Selection
+from .pipelines.common import items_reading_for, saved_as
 from .results.result import Result
 from .runtime.job import start
-from .sources.values import restore, shown
+from .sources.catalog_file import read_catalog
+from .sources.values import restore, shown, typed_in
+
+_NO_GROUP = np.zeros(1, np.uint32)
 
 
 class Recommender:
@@ -30,20 +35,28 @@ class Recommender:
     [('milk', 1.0)]
     """
 
-    def __init__(self, rules: Result | str | os.PathLike[str], *, filesystem: FileSystem | None = None) -> None:
-        """`rules` is what `rules` or `partners` returned, or its Parquet file."""
+    def __init__(
+        self, rules: Result | str | os.PathLike[str], *, catalog: Any = None, filesystem: FileSystem | None = None
+    ) -> None:
+        """`rules` is what `rules` or `partners` returned, or its Parquet file. Levels need their `catalog` again."""
         resources = Resources(filesystem=filesystem)
         saved = saved_as(rules, resources, ("rules",))
+        if saved.by:
+            raise UsageError(
+                f"these rules are by {' and '.join(saved.by)}, which a live basket lacks; mine one group with `where`"
+            )
         self._fold_case = saved.fold_case
         self._edges: dict[str, Any] = {kind: saved.about[kind] for kind in ("bins", "cuts") if kind in saved.about}
         self._names = ("basket", *(field.name for field in columns_of(saved)))
         self._ranks: dict[Any, int] = {}
         with start(resources) as job:
-            catalog = Catalog(job, saved, pa.string(), self._fold_case)
-            self._item_type, self._items = catalog.item_type, len(catalog.items or ())
-            self._are_text = catalog.item_type == pa.string()
-            if catalog.items:
-                self._hold(job.scratch.load(ranked_offers(job, saved, catalog)), catalog)
+            reading = items_reading_for(saved, Reading(catalog=catalog))
+            self._catalog = read_catalog(job, reading, filesystem)[0]
+            known = SavedItems(job, saved, pa.string(), self._fold_case)
+            self._item_type, self._items = known.item_type, len(known.items or ())
+            self._are_text = known.item_type == pa.string()
+            if known.items:
+                self._hold(job.scratch.load(ranked_offers(job, saved, known)), known)
 
     def recommend(self, items: Iterable[Any], top: int = RECOMMENDATIONS) -> list[Any]:
         """The best `top` items that a basket lacks, as named tuples with the columns of `recommend`.
@@ -54,26 +67,28 @@ class Recommender:
             top = Selection(top=top).top or RECOMMENDATIONS
         several = isinstance(items, Iterable) and not isinstance(items, str | bytes)
         items = items if several else [items]
+        if self._catalog:
+            items = self._catalog.items_of(typed_in([str(item) for item in items], pa.string(), self._fold_case))
         if self._edges:
             items = as_binned([str(item) for item in items], self._edges)
         ranks = sorted({rank for rank in map(self._rank_of, items) if rank is not None})
         if not ranks:
             return []
         best = np.full((1, min(top, self._items), 2), FREE)
-        self._segment.improve(Lists(np.array([0, len(ranks)], np.uint32), np.array(ranks, np.uint32)), best)
+        self._segment.improve(Lists(np.array([0, len(ranks)], np.uint32), np.array(ranks, np.uint32)), _NO_GROUP, best)
         offers = [offer for offer in best[0, :, 0].tolist() if offer != FREE]
         return [self._row(rank, offer) for rank, offer in enumerate(offers, 1)]
 
-    def _hold(self, offers: pa.RecordBatch, catalog: Catalog) -> None:
+    def _hold(self, offers: pa.RecordBatch, known: SavedItems) -> None:
         """Keeps the offers in forms from which a few are quick to take."""
-        assert catalog.items
-        self._segment = Segment(offers, catalog, 0)
-        self._values = restore(catalog.values, catalog.item_type).to_pylist()
-        self._labels = None if catalog.labels is None else catalog.labels.to_pylist()
-        self._ranks = dict(zip(self._values, catalog.ranks.tolist(), strict=True))
-        self._ranks |= {text: rank for rank, text in enumerate(shown(catalog.items.values))}
+        assert known.items
+        self._segment = Segment(offers, known, 0)
+        self._values = restore(known.values, known.item_type).to_pylist()
+        self._labels = None if known.labels is None else known.labels.to_pylist()
+        self._ranks = dict(zip(self._values, known.ranks.tolist(), strict=True))
+        self._ranks |= {text: rank for rank, text in enumerate(shown(known.items.values))}
         self._sides = [Lists.from_arrow(offers[side]) for side in SIDES]
-        figures = offers.drop_columns(list(SIDES))
+        figures = offers.drop_columns([*SIDES, GROUP])
         self._figures = np.rec.fromarrays(list(map(_with_nans, figures.columns))).view(np.ndarray)  # `item` first
 
     def _rank_of(self, item: Any) -> int | None:

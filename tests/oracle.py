@@ -10,19 +10,30 @@ def subsets(items, least=1):
     return (part for size in range(least, len(items) + 1) for part in combinations(items, size))
 
 
-def frequent(baskets, mincount):
+def frequent(baskets, mincount, barred=()):
+    """The counts of the frequent itemsets that hold none of the `barred` pairs."""
     counts = Counter()
     for basket, repeats in Counter(tuple(sorted(set(basket))) for basket in baskets).items():
         for itemset in subsets(basket):
             counts[itemset] += repeats
-    return {itemset: count for itemset, count in counts.items() if count >= mincount}
+    allowed = (each for each in counts if not any(one in each and other in each for one, other in barred))
+    return {itemset: counts[itemset] for itemset in allowed if counts[itemset] >= mincount}
 
 
 def itemsets(
-    baskets, mincount=1, minlen=1, maxlen=None, closed=False, maximal=False, generators=False, contains=(), top=None
+    baskets,
+    mincount=1,
+    minlen=1,
+    maxlen=None,
+    closed=False,
+    maximal=False,
+    generators=False,
+    contains=(),
+    top=None,
+    barred=(),
 ):
     """(items, count) in the order of a result."""
-    counts = frequent(baskets, mincount)
+    counts = frequent(baskets, mincount, barred)
     steps = [(part, whole) for whole in counts for part in combinations(whole, len(whole) - 1)]
     level = [(part, whole) for part, whole in steps if counts.get(part, len(baskets)) == counts[whole]]
     out = set()
@@ -173,3 +184,19 @@ def explanation(baskets, target, mincount, maxlen, alpha, top):
         covered = len(targets) - count(without(picks), [target])
         rows.append((list(best), count(baskets, [*best, target]), count(baskets, best), covered))
     return rows
+
+
+def with_levels(baskets, catalog):
+    """The baskets with their items' levels, and the barred pairs. `catalog` has each product's levels, as items."""
+    barred = {(product, level) for product, levels in catalog.items() for level in levels}
+    for one, other in permutations(set().union(*catalog.values()), 2):
+        if all(other in levels for levels in catalog.values() if one in levels):
+            barred.add((one, other))
+    return [[each for item in basket for each in (item, *catalog.get(item, ()))] for basket in baskets], barred
+
+
+def p_change(hits, total, other_hits, other_total):
+    everyone = total + other_total
+    more = fisher(hits, total, hits + other_hits, everyone)
+    fewer = fisher(other_hits, other_total, hits + other_hits, everyone)
+    return min(1, 2 * min(more, fewer))

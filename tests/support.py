@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -31,6 +32,7 @@ budgets = st.builds(
     shared=st.just(1 << 24),
     chunk=st.sampled_from([16, 200, 1 << 18]),
 )
+strategies = st.sampled_from(["candidates", "projection"])
 selections = st.fixed_dictionaries(
     {},
     optional={
@@ -63,6 +65,14 @@ def rows(result, *columns):
         else ("antecedent", "consequent", "count", "antecedent_count", "consequent_count")
     )
     return list(zip(*(table[name].to_pylist() for name in names), strict=True))
+
+
+def long_table(baskets, **columns):
+    """A shuffled row for each item of each basket, with `order`, `item` and its basket's cell of each of `columns`."""
+    lines = [(order, item) for order, basket in enumerate(baskets) for item in basket]
+    random.Random(0).shuffle(lines)
+    own = {name: [cells[order] for order, _ in lines] for name, cells in columns.items()}
+    return pa.table({"order": [order for order, _ in lines], "item": [item for _, item in lines], **own})
 
 
 def public(name):

@@ -92,7 +92,8 @@ def test_a_function_has_the_options_of_its_command(name):
     defaults = {
         keyword: each.default
         for keyword, each in keywords.items()
-        if name not in ("recommend", "partners") or keyword not in ("top", "sort")
+        if name not in ("recommend", "partners", "explain")
+        or keyword not in ("top", "sort", "target", "maxlen", "alpha")
     }
     for group in (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources):
         assert group.of(defaults) == group()

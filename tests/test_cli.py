@@ -46,7 +46,7 @@ def test_help_has_an_example_and_imports_nothing_heavy(name):
 def test_every_option_of_the_library_has_a_flag():
     groups = (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources)
     wanted = {field.name for group in groups for field in dataclasses.fields(group)} - {"filesystem", "progress"}
-    assert wanted <= {parameter.name for parameter in commands.commands["rules"].params}
+    assert wanted - {"target", "cuts"} <= {parameter.name for parameter in commands.commands["rules"].params}
 
 
 @pytest.mark.parametrize(

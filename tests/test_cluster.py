@@ -24,7 +24,7 @@ from armine_stream.runtime.job import start
 from armine_stream.runtime.tables import Folder
 from armine_stream.version import VERSION
 from tests import oracle
-from tests.support import random_baskets, rows, within
+from tests.support import long_table, random_baskets, rows, within
 from tests.system import command, loopback_cluster, stray_files, table_files, wait_until, write_flat
 from tools.request_log import TARGET, requests
 
@@ -54,9 +54,7 @@ def data_bytes(path):
 
 
 def write_long_table():
-    entries = [(order, item) for order, basket in enumerate(BASKETS) for item in basket]
-    orders, items = zip(*sorted(entries, key=lambda entry: entry[1]), strict=True)
-    pq.write_table(pa.table({"order": orders, "item": items}), "long.parquet", row_group_size=1000)
+    pq.write_table(long_table(BASKETS), "long.parquet", row_group_size=1000)
     return {"inputs": "long.parquet", "basket": "order", "item": "item"}
 
 
@@ -105,6 +103,29 @@ def test_a_long_table(on):
     result = arm.mine(**write_long_table(), mincount=MINCOUNT, where="item != 100", **on)
     assert rows(result) == [row for row in EXPECTED if 100 not in row[0]]
     assert result.stats["source_bytes_read"] == data_bytes("long.parquet")
+
+
+@pytest.mark.parametrize("strategy", ["candidates", "projection"])
+def test_groups_weights_values_and_levels_are_those_of_one_machine(on, strategy):
+    orders = range(len(BASKETS))
+    table = long_table(BASKETS, store=[order % 3 for order in orders], times=[order % 4 for order in orders])
+    pq.write_table(table.append_column("paid", table["item"]), "shop.parquet", row_group_size=1000)
+    Path("products.csv").write_text("item,aisle\n0,a\n1,a\n2,b\n")
+    reading = {"basket": "order", "item": "item", "weight": "times", "catalog": "products.csv", "level": "aisle"}
+    for by in ([], ["store"]):
+        options = reading | {"by": by, "value": "paid", "mincount": 40, "closed": True, "strategy": strategy}
+        result = arm.mine("shop.parquet", **options, **on)
+        assert len(result) and result.to_arrow() == arm.mine("shop.parquet", **options).to_arrow()
+        again = arm.recount(result, "shop.parquet", **reading, by="store", **on)
+        assert again.to_arrow() == arm.recount(result, "shop.parquet", **reading, by="store").to_arrow()
+
+
+def test_groups_of_a_wide_table_take_two_reads_on_the_workers(on):
+    table = pa.table({"items": BASKETS, "store": [row % 3 for row in range(len(BASKETS))]})
+    pq.write_table(table, "stores.parquet", row_group_size=250)
+    result = arm.rules("stores.parquet", by="store", minsup=0.05, minconf=0.4, **on)
+    assert len(result) and result.to_arrow() == arm.rules(table, by="store", minsup=0.05, minconf=0.4).to_arrow()
+    assert result.stats["source_bytes_read"] == 2 * data_bytes("stores.parquet")
 
 
 def test_input_that_only_the_client_has(on):

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import pyarrow.parquet as pq
 import pytest
 
 import armine_stream as arm
@@ -19,7 +20,7 @@ from armine_stream.runtime.budget import Budget
 from armine_stream.runtime.job import Job
 from armine_stream.runtime.tables import Folder
 from tests import oracle
-from tests.support import random_baskets, rows
+from tests.support import long_table, random_baskets, rows
 from tests.system import COMMAND, PATIENCE, command, stray_files, table_files, wait_until, write_flat
 
 BASKETS = random_baskets(0, 1500, 10, 0.5)
@@ -88,6 +89,26 @@ def test_a_killed_run_resumes_after_its_last_finished_scan(strategy, table, scan
     killed = subprocess.run([sys.executable, "-c", DOOMED, table, "mine", *words], timeout=PATIENCE)
     assert killed.returncode == -signal.SIGKILL and not Path("out.csv").exists()
     assert scans_to_finish(strategy=strategy) == scans
+
+
+@pytest.mark.parametrize(("by", "table"), [("store", "grouped"), ("store", "result"), ("store", "out"), (None, "L2")])
+def test_a_killed_run_with_groups_weights_values_and_levels_resumes(by, table):
+    orders = range(len(BASKETS))
+    shop = long_table(BASKETS, store=[order % 3 for order in orders], times=[order % 4 for order in orders])
+    pq.write_table(shop.append_column("paid", shop["item"]), "shop.parquet")
+    Path("products.csv").write_text("item,aisle\n0,a\n1,a\n2,b\n")
+    options = {"basket": "order", "item": "item", "weight": "times", "value": "paid", "catalog": "products.csv"}
+    options |= {"level": "aisle", "mincount": 100, "strategy": "candidates"} | ({"by": by} if by else {})
+    words = [f"--{name}={value}" for name, value in options.items()] + ["--workdir=work", "-o", "out.csv"]
+    killed = subprocess.run([sys.executable, "-c", DOOMED, table, "mine", "shop.parquet", *words], timeout=PATIENCE)
+    assert killed.returncode == -signal.SIGKILL
+    resumed = arm.mine("shop.parquet", **options, workdir="work")
+    assert resumed.to_arrow() == arm.mine("shop.parquet", **options).to_arrow()
+    assert resumed.stats["source_bytes_read"] == 0 and not stray_files("work")
+    Path("products.csv").write_text("item,aisle\n0,a\n1,b\n2,b\n")
+    assert (
+        arm.mine("shop.parquet", **options, workdir="work").to_arrow() == arm.mine("shop.parquet", **options).to_arrow()
+    )
 
 
 def test_a_run_resumes_after_any_step():

@@ -56,7 +56,7 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
     """Every frequent itemset. Each level's candidates are held in memory, whatever the cap."""
     with start(Resources(**resources)) as job:
         source = open_source(job, inputs, Reading())
-        items, _ = frequent_items(job, scan_items(job, source), min_count, source.item_type, Goal())
+        items, _ = frequent_items(job, source, scan_items(job, source), min_count, Goal())
         if items is None:
             return Mined(pa.array([], source.item_type), [], job.scans)
         levels = [Level(np.arange(len(items), dtype=np.uint32)[:, None], items.counts)]
@@ -70,11 +70,12 @@ def apriori(inputs: Any, min_count: int, **resources: Any) -> Mined:
 
 def frequent_pairs(job: Job, source: Source, items: Items, min_count: int) -> Level:
     """Every pair is a candidate, so good implementations count them in a triangle, as AR-mine's scan 2 does."""
-    counter = partial(PairCounter, job.folder, job.budget, len(items), 2 * job.workers.count)
+    counter = partial(PairCounter, job.folder, job.budget, items, 2 * job.workers.count)
     arguments = job.folder, job.budget, items, counter, []
     counted = scan(job, source, 2, "pairs", count_pairs.count_chunks, *arguments)
     tasks = {
-        key: (job.folder, job.budget, parts, "L2", min_count) for key, parts in by_partition(counted["C2"]).items()
+        key: (job.folder, job.budget, parts, "L2", lambda _, counts: counts >= min_count)
+        for key, parts in by_partition(counted["C2"]).items()
     }
     kept = job.each("L2", "pairs", keep_frequent, tasks)["L2"]
     if not kept:

@@ -33,7 +33,7 @@ def cap_for(command: str, memory: str) -> str:
 
 
 def crossed(name: str, scale: int, memory: str, folder: Path) -> Iterator[tuple[str, Measurement]]:
-    """Each command's measurement on one shape. If the shape's own message refuses the first, that is the last."""
+    """Each command's measurement on one shape. A refusal by the shape's message is the last, but for `explain`."""
     shape = SHAPES[name]
     places = {"input": shape.write(folder, scale), "folder": folder, "target": shape.target}
     for command, template in COMMANDS.items():
@@ -55,7 +55,7 @@ def crossed(name: str, scale: int, memory: str, folder: Path) -> Iterator[tuple[
         )
         if shape.refusal and shape.refusal in run.errors:
             yield command, Measurement("refused", run.seconds, run.peak_bytes)
-            if command == next(iter(COMMANDS)):
+            if command != "explain":
                 return
         else:
             yield command, run

@@ -7,6 +7,7 @@ R. Bayardo), which are looked for in the folder that ARMINE_PUBLIC_DATA names.
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -152,6 +153,23 @@ def write_long(path: Path, chunks: Chunks) -> None:
             writer.write_table(table.take(order[start : start + quest.ROW_GROUP_ITEMS]))
 
 
+def with_stores(baskets: pa.ListArray, random: np.random.Generator) -> pa.Table:
+    """The baskets, each with a weight, and with a group at random for each of several ways of grouping."""
+    draws = random.integers(100_000, size=len(baskets), dtype=np.int32)
+    groups = {"region": draws % 10, "store": draws % 1000, "customer": draws}
+    groups["giant"] = np.where(draws < 10_000, draws % 999 + 1, 0)  # one group has nine baskets in ten
+    return pa.table({"items": baskets, **groups, "times": random.geometric(0.3, len(baskets))})
+
+
+def write_stores(path: Path, chunks: Chunks) -> None:
+    random = np.random.default_rng(0)
+    tables = (with_stores(group, random) for group in quest.row_groups(chunks, quest.ROW_GROUP_ITEMS))
+    first = next(tables)
+    with quest.whole_file(path) as unfinished, pq.ParquetWriter(unfinished, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
 class Dataset(NamedTuple):
     baskets: int
     generate: Callable[[int], Chunks] = quest.generate
@@ -173,6 +191,7 @@ DATASETS = {
     "t10-10m-text.parquet": Dataset(10 * MILLION, with_text_items),
     "t10-10m.dat": Dataset(10 * MILLION),
     "t10-10m-long.parquet": Dataset(10 * MILLION, write=write_long, options=("--basket", "basket", "--item", "item")),
+    "t10-10m-stores.parquet": Dataset(10 * MILLION, write=write_stores, options=("--column", "items")),
     "t10-10m-seed7.parquet": Dataset(10 * MILLION, partial(quest.generate, seed=7)),
     "t10-10m-sorted.parquet": Dataset(10 * MILLION, sorted_to_mislead),
     "t10-10m-giants.parquet": Dataset(10 * MILLION, with_giants),

@@ -31,6 +31,25 @@ PRODUCTS = {
     "tonic water": (1.20, 0.008), "tortilla chips": (1.70, 0.01), "yogurt": (1.40, 0.07),
 }  # fmt: skip
 SKUS = {product: f"{7 * number:04}" for number, product in enumerate(PRODUCTS, start=1)}
+# By department and aisle.
+SHELVES = {
+    "fresh": {
+        "fruit": "apples, avocados, bananas, grapes, lemons, limes, strawberries",
+        "vegetables": "basil, carrots, cucumber, garlic, lettuce, onions, potatoes, tomatoes",
+        "dairy": "butter, cream, eggs, ice cream, milk, yogurt",
+        "cheese": "cheddar, mozzarella, parmesan",
+        "meat and fish": "bacon, burgers, chicken, ham, salmon",
+        "bakery": "bread, burger buns",
+    },
+    "cupboard": {
+        "breakfast": "cereal, granola, jam",
+        "cooking": "coconut milk, curry paste, flour, olive oil, pasta, rice, sugar",
+        "sauces": "ketchup, salsa, tomato sauce",
+        "snacks": "chocolate, cookies, crackers, crisps, tortilla chips",
+    },
+    "drinks": {"alcohol": "beer, gin, red wine", "soft drinks": "coffee, orange juice, tea, tonic water"},
+    "home": {"baby": "baby wipes, nappies", "pets": "cat food, cat litter", "cleaning": "dish soap, toilet paper"},
+}
 COUNTRIES = ["France"] * 7 + ["Germany"] * 2 + ["Spain"]
 
 
@@ -97,6 +116,16 @@ def order_lines(random: Random) -> Iterator[Sequence[object]]:
             yield order, day, "POST", "postage", 1, "4.95", country
 
 
+def product_lines() -> Iterator[Sequence[object]]:
+    yield "sku", "name", "aisle", "department"
+    yield from sorted(
+        (SKUS[product], product, aisle, department)
+        for department, aisles in SHELVES.items()
+        for aisle, products in aisles.items()
+        for product in products.split(", ")
+    )
+
+
 def write(name: str, lines: Iterable[Sequence[object]]) -> None:
     with (DATA / name).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(lines)
@@ -107,6 +136,7 @@ def main() -> None:
     random = Random(1)
     write("groceries.csv", (basket(random, HABITS) for _ in range(BASKETS)))
     write("orders.csv", order_lines(Random(2)))
+    write("products.csv", product_lines())
 
 
 if __name__ == "__main__":

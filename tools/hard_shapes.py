@@ -175,6 +175,13 @@ def many_numbers(folder: Path, scale: int) -> Path:
     return parquet(folder, columns | {f"x{place}": each for place, each in enumerate(numbers)})
 
 
+def many_groups(folder: Path, scale: int) -> Path:
+    """Half of the baskets are in one group, and the others in small ones with long names."""
+    rows = np.arange(200_000 * scale)
+    stores = named(pa.array(np.where(rows % 2, rows // 20, 0)), 40)
+    return parquet(folder, {"items": baskets(len(rows)), "store": stores})
+
+
 SHAPES = {
     "long names": Shape(long_names),
     "long names in small groups": Shape(long_names_in_small_groups),
@@ -192,6 +199,7 @@ SHAPES = {
     "many numbers": Shape(
         many_numbers, "--layout table --bin x0:4 --bin x1:4", refusal="has pages that take", target="bad"
     ),
+    "many groups": Shape(many_groups, "--column items", "--by store --minsup 1% --mincount 3"),
     "many files": Shape(many_files),
     "long windows": Shape(long_windows, refusal="compressed with a window"),
     "large page": Shape(large_page, refusal="has pages that take"),

@@ -77,6 +77,11 @@ def write_gzip(sample: Sample, path: Path) -> None:
         shutil.copyfileobj(plain, packed)
 
 
+def write_catalog(sample: Sample, path: Path) -> None:
+    items = np.arange(SHAPE["items"])
+    write_csv(pa.table({"item": items, "name": datasets.item_names(pa.array(items)), "aisle": items % 30}), path)
+
+
 def write_folder(sample: Sample, path: Path) -> None:
     """The long table as a shop would export it: a compressed file a day, for a year."""
     path.mkdir()
@@ -103,6 +108,8 @@ FILES: dict[str, Callable[[Sample, Path], None]] = {
     "text.parquet": lambda sample, path: quest.write_parquet(
         path, [datasets.as_text(sample.baskets)], quest.ROW_GROUP_ITEMS
     ),
+    "stores.parquet": lambda sample, path: datasets.write_stores(path, iter([sample.baskets])),
+    "catalog.csv": write_catalog,
     "lists.arrow": write_ipc,
     "lines.dat": lambda sample, path: quest.write_lines(path, [sample.baskets]),
     "ragged.csv": lambda sample, path: quest.write_lines(path, [datasets.as_text(sample.baskets)], ","),

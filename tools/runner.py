@@ -61,7 +61,7 @@ class Outcome:
 
     @property
     def disagrees(self) -> bool:
-        return len(set(self.answers)) > 1
+        return self.case.alike and len(set(self.answers)) > 1
 
 
 @contextmanager

@@ -55,6 +55,7 @@ class Case:
     goal: float | None = None  # The least acceptable rival's time over ours; below 1, we may be slower.
     patience: float | None = 1.1  # A rival is stopped at this multiple of the best rival's time so far.
     floor: bool = False
+    alike: bool = True  # Whether the rivals must give our answer.
 
     @property
     def name(self) -> str:
@@ -65,6 +66,7 @@ class Case:
 T10, T40, RETAIL, CHESS = "t10-10m.parquet", "t40-1m.parquet", "retail-5m.parquet", "chess-2m.parquet"
 HUGE = Job("t10-100m.parquet", "1%")
 TYPICAL = Job(T10, "0.1%")
+STORES = Job("t10-10m-stores.parquet", "1%")
 WIDE = Job("wide-5m.parquet", "0.03%", options=("--maxlen", "2"), memory="384M")
 
 PEERS = (RUSKET_FPGROWTH, PYFIM_ECLAT, PYFIM_FPGROWTH, RUSKET_ECLAT)
@@ -112,6 +114,16 @@ SUITES: dict[str, list[Case]] = {
     "explain": [
         against(Job("requests-10m.parquet", "1%", target="explain"), "duckdb-grouping-sets", goal=4),
         against(Job("requests-200k.parquet", "1%", target="explain"), "pysubgroup"),
+    ],
+    "groups": [
+        Case(replace(STORES, options=tuple(options.split())), (STORES,), goal, alike=False)
+        for options, goal in (
+            ("--by store", 1 / 3),
+            ("--by region", None),
+            ("--by giant", None),
+            ("--by customer --mincount 5", None),
+            ("--weight times", None),
+        )
     ],
     "slow-peers": [
         against(Job("t10-100k.parquet", "1%"), "efficient-apriori", "mlxtend", "spark", patience=None),

@@ -25,6 +25,7 @@ SMALL = 10_000
 LISTS = "lists.parquet"
 USUAL = {"minsup": "0.1%"}
 LONG = USUAL | {"basket": "basket", "item": "item"}
+STORES = {"column": "items"}
 SIDES = ("Command, small", "Library, small", "Command, large", "Library, large")
 COLUMNS = ("Case", *SIDES, "Rows, large")
 
@@ -63,6 +64,12 @@ COMMANDS = {
     "partners": Case("partners", {}),
     "recount itemsets": Case("recount", {}, ("itemsets", LISTS)),
     "recount rules": Case("recount", {}, ("rules", LISTS)),
+    "recount rules --by, 10 groups": Case("recount", STORES | {"by": "region"}, ("rules", "stores.parquet")),
+    "mine --by, 10 groups": Case(options=USUAL | STORES | {"by": "region"}, inputs=("stores.parquet",)),
+    "mine --weight": Case(options=USUAL | STORES | {"weight": "times"}, inputs=("stores.parquet",)),
+    "mine --value, long Parquet": Case(options=LONG | {"value": "quantity"}, inputs=("long.parquet",)),
+    "mine --level": Case(options={"minsup": "1%", "catalog": "catalog.csv", "level": "aisle"}),
+    "mine --roll-up": Case(options=USUAL | {"catalog": "catalog.csv", "roll_up": "aisle"}),
     "recommend": Case("recommend", {}, ("rules", LISTS)),
     "inspect": Case("inspect", {}, format="json"),
 }
@@ -131,11 +138,14 @@ class Timer:
                 read_into_page_cache(file)
         return form
 
+    def options(self, case: Case) -> dict[str, Any]:
+        return case.options | ({"catalog": self.argument(case.options["catalog"])} if "catalog" in case.options else {})
+
     def call(self, case: Case, output: Path) -> tuple[float, int | None]:
         """The seconds from the call to the written result, and its rows."""
         arguments = [self.argument(name) for name in case.inputs]
         started = time.perf_counter()
-        result = getattr(armine_stream, case.command)(*arguments, memory=MEMORY, **case.options)
+        result = getattr(armine_stream, case.command)(*arguments, memory=MEMORY, **self.options(case))
         if case.command != "inspect":
             result.write(output)
         return time.perf_counter() - started, result.stats.get("rows")
@@ -152,7 +162,7 @@ class Timer:
         inputs, stats = [self.argument(each) for each in case.inputs], self.scratch / "stats.json"
         stats.unlink(missing_ok=True)
         command = [*ARMINE, case.command, *(["-"] if case.piped else inputs), "--memory", MEMORY, "--stats", stats]
-        command += command_words(case.options)
+        command += command_words(self.options(case))
         command += ["-o", self.scratch / f"out.{case.format}"] if case.format else []
         with pipe_from(inputs[0] if case.piped else None) as stdin:
             measurement = measure([*command, "--quiet"], self.timeout, stdin=stdin)

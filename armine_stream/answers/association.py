@@ -166,16 +166,25 @@ class RuleFinder:
         """The sort records of the rules that reach --minlift, given their consequents' counts."""
         _require_subsets(right, to_numpy(rules["count"]))
         if self.options.minlift:
-            counts = [to_numpy(rules["count"]), np.full(len(right), self.found.baskets)]
+            counts = [to_numpy(rules["count"]), np.broadcast_to(self.found.baskets_of(whole_side(rules)), len(right))]
             lifted = reaches(counts, [to_numpy(rules["left"]), right], self.options.minlift)
             rules, right = where(rules, lifted), right[lifted]
-        return self.records.pack(rules, right)
+        return self.records.pack(rules, right, self.found.baskets_of(whole_side(rules)))
 
     @property
     def _test(self) -> Test:
-        frequent, may_be_right = self.found.item_counts >= self.found.min_count, self._matching(self.options.consequent)
-        consequents = frequent if may_be_right is None else frequent & may_be_right
-        return Test(float(self.options.alpha), self.found.baskets, int(frequent.sum()), int(consequents.sum()))
+        found, may_be_right = self.found, self._matching(self.options.consequent)
+        baskets, least = (
+            (np.array([found.baskets]), np.array([found.min_count]))
+            if found.grouping is None
+            else (found.grouping.baskets, found.grouping.min_counts)
+        )
+        frequent = found.item_counts >= least[found.item_groups]
+        items, consequents = (
+            np.bincount(found.item_groups[flags], minlength=len(baskets))
+            for flags in (frequent, frequent if may_be_right is None else frequent & may_be_right)
+        )
+        return Test(float(self.options.alpha), baskets, items, consequents, found.item_groups)
 
     @property
     def _only_closed(self) -> bool:

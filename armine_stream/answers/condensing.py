@@ -16,7 +16,9 @@ from .divisions import all_positions, divisions_of, kept_side, take_one_more, wh
 from .lookup import Lookup, Shard, itemsets_in
 
 
-def condensed(job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], baskets: int) -> Parts:
+def condensed(
+    job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], baskets_of: Callable[[Lists], np.ndarray | int]
+) -> Parts:
     """The store's itemsets that are of all these kinds.
 
     The store and the lookup must hold every frequent itemset. For generators alone, every generator will do. And every
@@ -39,7 +41,9 @@ def condensed(job: Job, store: Parts, lookup: Lookup, kinds: frozenset[Kind], ba
         remaining = lookup if result is lookup.store else Lookup(job, result)
         survivors = _unmet(job, remaining, job.scratch.read(failed), whole_side, False)
         # The empty set is a subset too, and it is in every basket.
-        result = job.scratch.write("condensed", (where(batch, counts_of(batch) < baskets) for batch in survivors))
+        result = job.scratch.write(
+            "condensed", (where(batch, counts_of(batch) < baskets_of(itemsets_of(batch))) for batch in survivors)
+        )
     return result
 
 
@@ -61,9 +65,9 @@ def _unmet(
             met = met[batch.num_rows :]
 
 
-def filtered(job: Job, store: Parts, goal: Goal, required: np.ndarray) -> Parts:
-    """Only the itemsets of the goal's lengths that hold all the `required` codes."""
-    if goal.shape == Shape() and not len(required):
+def filtered(job: Job, store: Parts, goal: Goal, required: list[np.ndarray]) -> Parts:
+    """Only the itemsets of the goal's lengths that hold all the `required` items."""
+    if goal.shape == Shape() and not required:
         return store
     kept = (where(batch, goal.admits(itemsets_of(batch), required)) for batch in job.scratch.read(store))
     return job.scratch.write("chosen", kept)

@@ -23,6 +23,13 @@ def log_p_values(
     return values
 
 
+def two_sided(both: np.ndarray, left: np.ndarray, right: np.ndarray, baskets: np.ndarray) -> np.ndarray:
+    """Twice the smaller of the chances of `both` or more and of `both` or fewer, but at most 1."""
+    fewer = excess(*(each.astype(np.float64) for each in (both, left, right, baskets))).high < 0
+    both, right = np.where(fewer, left - both, both), np.where(fewer, baskets - right, right)
+    return np.minimum(1, 2 * np.exp(log_p_values(both, left, right, baskets, enough=math.log(0.5))))
+
+
 def is_below(
     both: np.ndarray, left: np.ndarray, right: np.ndarray, baskets: np.ndarray, log_levels: np.ndarray
 ) -> np.ndarray:
@@ -80,7 +87,9 @@ def _fisher(counts: np.ndarray, excesses: np.ndarray, values: np.ndarray) -> Non
         both, left, right, baskets = counts[0, row], counts[1, row], counts[2, row], counts[3, row]
         if excesses[row] > 0:
             values[row] = _log_upper_tail(both, left, right, baskets, excesses[row], values[row])
-        elif both <= max(0.0, left + right - baskets) or values[row] < -1:  # up to the mean, it is a half or more
+        elif both <= max(0.0, left + right - baskets) or values[row] <= math.log(
+            0.5
+        ):  # up to the mean, it is a half or more
             values[row] = 0.0
         else:
             fewer = _log_upper_tail(left - both + 1, left, baskets - right, baskets, baskets - excesses[row], np.inf)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ..base.arrays import batch_of, concat, strings, to_arrow, to_numpy, true_at
 from ..errors import ResourceError
 from ..mining.armine import mine_itemsets
-from ..mining.count_items import baskets_by_length, scan_items
+from ..mining.count_items import baskets_by_length, distinct_values, scan_items
 from ..mining.planning import Goal
 from ..mining.sampling import Sample
 from ..mining.twins import twins_note
@@ -95,7 +95,7 @@ def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Pro
     lengths = list(baskets_by_length(outcome.totals).items())
     spread = _spread(lengths)
     with job.phase("estimating"):
-        _with_estimates(ladder, Sample(job, outcome, source.item_type, mine_itemsets), baskets)
+        _with_estimates(ladder, Sample(job, outcome, source, mine_itemsets), baskets)
     minsup = _suggestion(ladder, distinct)
     twins = twins_note(source, items.commonest["value"], job.scratch, outcome["C1"])
     warnings = [
@@ -112,7 +112,10 @@ def profile(job: Job, source: Source, paths: list[str], reading: Reading) -> Pro
         basket_lengths=spread,
         commonest_items=commonest[:_SHOWN],
         thresholds=ladder,
-        warnings=[*(warning.text for warning in warnings), *source.notes],
+        warnings=[
+            *(warning.text for warning in warnings),
+            *source.notes_after(outcome.totals, distinct_values(job, outcome)),
+        ],
         minsup=minsup,
         command=shell_line(
             ["armine-stream", "mine", *paths, *command_words(_heeding(warnings, reading)), "--minsup", minsup]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,23 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import to_numpy
-from ..errors import InputError, TooManyResults, UsageError
+from ..base.arrays import to_arrow
+from ..base.lists import Lists
+from ..errors import TooManyResults
 from ..mining.armine import Mined
 from ..mining.count_candidates import FrequentItemsets
+from ..mining.count_items import FrequentItems
 from ..mining.families import itemsets_of
-from ..mining.floors import Best, Floor
 from ..mining.planning import UNLIMITED, Goal, MiningPlan
 from ..mining.ranking import Items
-from ..mining.store import Destination
-from ..options import Selection, flag
-from ..results.saved import Saved
+from ..options import Selection
 from ..runtime.job import Job
 from ..runtime.sorting import Range
 from ..runtime.tables import Parts
-from ..sources.chunk import Source
+from ..sources.chunk import Grouping, Source
 from ..sources.values import as_text, matching_items, parse_items, plain_type, restore, shown
-from .catalog import Catalog
 from .condensing import condensed, filtered
 from .hints import first_items, no_match
 from .lookup import Lookup
@@ -47,22 +45,22 @@ class Itemsets:
     goal: Goal = field(default_factory=Goal)  # what the store holds
     rules: Parts = ()  # see `FrequentItemsets`, as for the next
     again: Callable[[Goal], FrequentItemsets] | None = None
+    grouping: Grouping | None = None  # if its items are those of a batch of groups
 
     @classmethod
     def of(cls, mined: Mined, source: Source) -> "Itemsets":
-        l1, min_count = mined.l1, mined.l2.floor.least
+        found = cls.of_items(mined.l1, source)
+        found.store, found.rules, found.again = mined.lk.store, mined.lk.rules, mined.lk.again
+        found.min_count, found.stats, found.goal = mined.l2.floor.least, mined.stats(), mined.ck.goal
+        return found
+
+    @classmethod
+    def of_items(cls, l1: FrequentItems, source: Source) -> "Itemsets":
+        """What scan 1 found, with an empty store."""
+        stats, grouping = l1.understood | {"distinct_items": l1.distinct}, source.grouping
+        item_type = grouping.item_type if grouping else source.item_type
         return cls(
-            mined.lk.store,
-            l1.items,
-            source.item_type,
-            source.labels,
-            l1.baskets,
-            min_count,
-            mined.stats(),
-            l1.notes,
-            mined.ck.goal,
-            mined.lk.rules,
-            mined.lk.again,
+            (), l1.items, item_type, source.labels, l1.baskets, l1.floor.least, stats, l1.notes, grouping=grouping
         )
 
     @property
@@ -86,7 +84,28 @@ class Itemsets:
 
     @property
     def _plain(self) -> pa.Array:
+        if self.items and self.grouping:
+            return self.grouping.values.take(to_arrow(self.grouping.codes(self.items.in_order)))
         return self.items.in_order if self.items else pa.nulls(0, plain_type(self.item_type))
+
+    @cached_property
+    def item_groups(self) -> np.ndarray:
+        """The items' groups by code. Without groups, all are in group 0."""
+        if self.items and self.grouping:
+            return self.grouping.groups(self.items.in_order)
+        return np.zeros(len(self.items or ()), np.intp)
+
+    @cached_property
+    def shared_codes(self) -> np.ndarray:
+        """For the items of a batch of groups, by code, the codes that they have in every group."""
+        assert self.items and self.grouping
+        return self.grouping.codes(self.items.in_order).astype(np.uint32)
+
+    def baskets_of(self, itemsets: Lists) -> np.ndarray | int:
+        """The total of which the support of each of these itemsets of codes is a share."""
+        if self.grouping is None:
+            return self.baskets
+        return self.grouping.baskets[self.item_groups[itemsets.codes[itemsets.offsets[:-1]]]]
 
     @cached_property
     def item_counts(self) -> np.ndarray:
@@ -99,15 +118,14 @@ class Itemsets:
         if kinds := plan.left_to_judge(self.goal):
             with job.phase("comparing itemsets"):
                 lookup = lookup or Lookup(job, self.store)
-                return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets)
+                return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets_of)
         return judged
 
-    def required_codes(self, goal: Goal) -> np.ndarray:
-        """The codes of the items that a goal requires; an infrequent one gets a code that no item has."""
-        if self.items is None:
-            return np.zeros(0, np.uint32)
-        codes = np.append(self.items.codes, np.uint32(len(self.items)))
-        return codes.take(self.items.required_ranks(goal.contains), mode="clip")
+    def required_codes(self, goal: Goal) -> list[np.ndarray]:
+        """For each item that a goal requires, which codes are that item."""
+        return (
+            [flags[np.argsort(self.items.codes)] for flags in self.items.required(goal.contains)] if self.items else []
+        )
 
     def unmatched_items(self, texts: Sequence[str]) -> list[str]:
         """A note for each item of --contains that is not among the frequent ones."""
@@ -141,10 +159,10 @@ class Itemsets:
 def selected(job: Job, mined: Mined, source: Source, plan: MiningPlan, required: Sequence[str]) -> Itemsets:
     """A store whose first `top` itemsets, or all, are the result of `mine`. `required` is --contains as typed."""
     found, wanted = Itemsets.of(mined, source), plan.wanted
-    if mined.l1.absent and found.baskets:
+    if mined.l1.absent and found.baskets and not source.grouping:
         met = first_items(source)
         found.notes += [no_match("--contains", required[place], "item", *met) for place in mined.l1.absent]
-    elif not plan.stored.contains:
+    elif not plan.stored.contains and not source.grouping:
         found.notes += found.unmatched_items(required)
     if found.store and (store := found.of_wanted_kinds(job, plan)) is not None:
         found.store = filtered(job, store, wanted, found.required_codes(wanted))
@@ -160,45 +178,3 @@ def _by_length(job: Job, store: Parts) -> dict[int, int]:
     for batch in job.scratch.read(store):
         lengths.update(dict(enumerate(np.bincount(itemsets_of(batch).lengths).tolist())))
     return +lengths
-
-
-def within_saved(saved: Saved, selection: Selection) -> tuple[Selection, list[str]]:
-    """The selection of rules that saved itemsets can serve, with a note if that is narrower. Raises if none."""
-    if saved.kind != "itemsets":
-        raise InputError(f"this saved result holds {saved.kind}, not itemsets; give the output of `mine`, or baskets")
-    filters = saved.about["filters"]
-    for name in ("closed", "maximal", "generators", "top", "contains", "minlen"):
-        if filters.get(name):
-            raise InputError(
-                f"these itemsets were mined with {flag(name)}, so they lack counts of subsets that rules need; mine"
-                f" again without {flag(name)}, or run `rules` on the baskets"
-            )
-    maxlen, by_supersets = filters.get("maxlen"), selection.closed or selection.maximal
-    if not maxlen or (selection.maxlen and selection.maxlen + by_supersets <= maxlen):
-        return selection, []
-    if selection.maxlen or by_supersets or selection.minlen > maxlen:
-        raise UsageError(f"these itemsets stop at --maxlen {maxlen}, too short for these options; mine again")
-    return replace(selection, maxlen=maxlen), [
-        f"The itemsets were mined with --maxlen {maxlen}, so no rule has more items."
-    ]
-
-
-def reloaded(job: Job, saved: Saved, plan: MiningPlan) -> Itemsets:
-    """The store that mining under a plan for rules would give, from saved itemsets."""
-    baskets, least = saved.about["baskets"], saved.about["min_count"]
-    min_count = plan.threshold.min_count(baskets) if plan.threshold else least
-    if min_count < least:
-        raise UsageError(
-            f"these itemsets were mined at a count of {least:,}, and a threshold can only rise; for a count of"
-            f" {min_count:,}, mine the baskets again"
-        )
-    catalog, store = Catalog(job, saved), []
-    if catalog.items:
-        writer = Destination(
-            job.scratch, catalog.items, Goal(plan.stored_by_trees.shape), Best(None, Floor(min_count))
-        ).writer()
-        for batch in saved.coded(["items", "count"]):
-            writer.add(catalog.ranked(batch["items"]), to_numpy(batch["count"]))
-        store = writer.close()["itemsets"]
-    label = None if catalog.labels is None else catalog.labels_of
-    return Itemsets(store, catalog.items, catalog.item_type, label, baskets, min_count, {"layout": "saved itemsets"})

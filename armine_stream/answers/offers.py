@@ -13,7 +13,7 @@ from ..base.arrays import batch_of, in_chunks, to_arrow, to_numpy
 from ..base.bits import ONE, ZERO
 from ..base.jit import inline, kernel
 from ..base.lists import Lists, group, side_by_side, take, where
-from ..base.records import Records, of_lists, of_numbers
+from ..base.records import Records, of_lists, of_numbers, sortable_floats
 from ..base.views import list_at
 from ..base.vocabulary import distinct_pairs
 from ..mining.families import families_of
@@ -22,14 +22,16 @@ from ..results.saved import Saved
 from ..runtime.job import Job
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import Parts
-from .catalog import Catalog
+from ..sources.groups import Groups
+from .grouping.saved import cells_in
 from .lookup import Lookup
 from .measures import best_first
-from .rendering import RULE_COUNTS
+from .rendering import RULE_COUNTS, SIDES
+from .saved_items import SavedItems
 from .trie import Trie
 
+GROUP, _ROW = "\0group", "\0row"  # names that no column of --by has
 FREE = np.iinfo(np.int64).max  # the offer of a place that has none yet
-SIDES = ("antecedent", "consequent")
 
 
 def columns_of(saved: Saved) -> list[pa.Field]:
@@ -40,13 +42,13 @@ def columns_of(saved: Saved) -> list[pa.Field]:
     return [pa.field("rank", pa.int64()), *own, *rules]
 
 
-def ranked_offers(job: Job, saved: Saved, catalog: Catalog) -> Parts:
-    """The table of the offers, best first: `item` and its rule's columns, with the catalog's numbers and no labels.
+def ranked_offers(job: Job, saved: Saved, known: SavedItems, groups: Groups | None = None) -> Parts:
+    """The table of the offers, best first: `item`, `GROUP` and its rule's columns, with numbered items and no labels.
 
     A rule with several items on the right does not offer one that has a rule of its own from the same antecedent.
     """
     alone, others = job.scratch.writer("offers"), job.scratch.writer("offers")
-    for offers in _offers(saved, catalog, job.budget.chunk):
+    for offers in _offers(saved, known, groups, job.budget.chunk):
         is_alone = Lists.from_arrow(offers["consequent"]).lengths == 1
         alone.append(where(offers, is_alone))
         others.append(where(offers, ~is_alone))
@@ -57,17 +59,21 @@ def ranked_offers(job: Job, saved: Saved, catalog: Catalog) -> Parts:
         unmatched = lookup.answer(job.scratch.read(shared), _with_item, lambda batch, met: where(batch, met == 0))
         kept += job.scratch.write("offers", unmatched)
         del lookup, unmatched
-    ranked = sorted_batches(job, Range.of(kept), Order(partial(_ranking, saved, catalog.codes)))
-    return job.scratch.write("offers", (batch.drop_columns("row") for batch in ranked))
+    ranked = sorted_batches(job, Range.of(kept), Order(partial(_ranking, saved, known.codes)))
+    return job.scratch.write("offers", (batch.drop_columns(_ROW) for batch in ranked))
 
 
-def _offers(saved: Saved, catalog: Catalog, chunk: int) -> Iterator[pa.RecordBatch]:
-    """The offers in the saved order, with the `row` of their rule."""
+def _offers(saved: Saved, known: SavedItems, groups: Groups | None, chunk: int) -> Iterator[pa.RecordBatch]:
+    """The offers in the saved order, with the number of their rule."""
     first = 0
     for rules in saved.coded([name for name in saved.schema.names if name not in (*LABEL_COLUMNS.values(), "rank")]):
         columns = dict(zip(rules.schema.names, rules.columns, strict=True))
-        columns |= {side: catalog.numbered(rules[side]).to_arrow() for side in SIDES}
-        for some in in_chunks(batch_of(**columns, row=first + np.arange(rules.num_rows)), chunk):
+        columns |= {side: known.numbered(rules[side]).to_arrow() for side in SIDES}
+        columns[GROUP] = (
+            np.zeros(rules.num_rows, np.uint32) if groups is None else groups.numbers(cells_in(saved, rules))
+        )
+        columns[_ROW] = first + np.arange(rules.num_rows)
+        for some in in_chunks(batch_of(**columns), chunk):
             offered = Lists.from_arrow(some["consequent"])
             yield take(some, np.repeat(np.arange(some.num_rows), offered.lengths)).add_column(
                 0, "item", to_arrow(offered.codes)
@@ -76,16 +82,19 @@ def _offers(saved: Saved, catalog: Catalog, chunk: int) -> Iterator[pa.RecordBat
 
 
 def _with_item(offers: pa.RecordBatch) -> Lists:
-    """Each offer's antecedent, and then its item."""
-    return side_by_side(Lists.from_arrow(offers["antecedent"]), Lists.from_matrix(to_numpy(offers["item"])[:, None]))
+    """Each offer's antecedent, and then its item and its group."""
+    own = np.column_stack([to_numpy(offers["item"]), to_numpy(offers[GROUP])])
+    return side_by_side(Lists.from_arrow(offers["antecedent"]), Lists.from_matrix(own))
 
 
 def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records:
-    """The records that rank offers. `codes` put the catalog's numbers in the order of their values."""
+    """The records that rank offers. `codes` put the saved items' numbers in the order of their values."""
     both, left, right = (to_numpy(offers[name]).astype(np.int64) for name in RULE_COUNTS)
     sort, item = saved.about["filters"].get("sort"), of_numbers(codes[to_numpy(offers["item"])], 4)
-    best = of_numbers(best_first(sort or "confidence", both, left, right, saved.about["baskets"]))
-    commonest, row = of_numbers(~both.astype(np.uint64)), of_numbers(to_numpy(offers["row"]))
+    baskets = to_numpy(offers["baskets"]) if saved.by else saved.about["baskets"]
+    by_value = ~sortable_floats(to_numpy(offers["value"])) if sort == "value" else None
+    best = of_numbers(best_first(sort or "confidence", both, left, right, baskets) if by_value is None else by_value)
+    commonest, row = of_numbers(~both.astype(np.uint64)), of_numbers(to_numpy(offers[_ROW]))
     if sort:  # the saved order settles ties, but that of `partners` goes by antecedent
         return side_by_side(best, *[commonest] * ("rank" in saved.schema.names), row, item)
     # The rest is the usual order of rules, which these may not have been saved in.
@@ -100,24 +109,24 @@ def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records
 class Segment:
     """Some consecutive offers, by their antecedents. Threads may share it."""
 
-    def __init__(self, offers: pa.RecordBatch, catalog: Catalog, first: int) -> None:
+    def __init__(self, offers: pa.RecordBatch, known: SavedItems, first: int) -> None:
         """`first` is the number of the first offer."""
         offsets, numbers = Lists.from_arrow(offers["antecedent"])
-        self._ranks = len(catalog.items or ())
+        self._ranks = len(known.items or ())
         every_rank = np.arange(self._ranks, dtype=np.uint32)
-        antecedents = Lists(offsets, catalog.ranks[numbers]).recoded(every_rank)  # two spellings may now be one item
-        self.first, self._items, self._trie = first, catalog.ranks[to_numpy(offers["item"])], Trie()
-        nodes = self._trie.add(np.zeros(offers.num_rows, np.uint32), antecedents.sorted())
+        antecedents = Lists(offsets, known.ranks[numbers]).recoded(every_rank)  # two spellings may now be one item
+        self.first, self._items, self._trie = first, known.ranks[to_numpy(offers["item"])], Trie()
+        nodes = self._trie.add(to_numpy(offers[GROUP]), antecedents.sorted())
         # Of one antecedent's offers of an item, only the first can ever be taken.
         pairs = distinct_pairs(nodes, self._items)[0]
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(pairs), prepend=-1)).astype(np.uint32)
         by_node = group(nodes[firsts], self._trie.nodes)
         self._by_node = Lists(by_node.offsets, firsts[by_node.codes])
 
-    def improve(self, baskets: Lists, best: np.ndarray) -> None:
+    def improve(self, baskets: Lists, groups: np.ndarray, best: np.ndarray) -> None:
         """Fills the free places of baskets of ascending ranks. `best` has their (offer, item) pairs, best first."""
         held = np.zeros(self._ranks, bool)
-        for rows, nodes in self._trie.inside(np.zeros(baskets.rows, np.uint32), baskets):
+        for rows, nodes in self._trie.inside(groups, baskets):
             _consider(baskets, rows, nodes, (self._by_node, self._items, self.first), best, held)
 
 

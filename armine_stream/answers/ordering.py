@@ -35,15 +35,15 @@ class _Widths(NamedTuple):
 
 @dataclass(frozen=True)
 class RuleRecords:
-    baskets: int
+    baskets: int  # in all the groups together
     items: int
     sort: str | None
 
-    def pack(self, rules: pa.RecordBatch, right: np.ndarray) -> Records:
+    def pack(self, rules: pa.RecordBatch, right: np.ndarray, baskets: np.ndarray | int) -> Records:
         """The record of each rule: a division with its kept side's count in `left`, and its taken side's in `right`."""
         itemsets, both, left = whole_side(rules), to_numpy(rules["count"]), to_numpy(rules["left"])
         widths = self._widths
-        keys = best_first(str(self.sort) if widths.key else "count", both, left, right, self.baskets)
+        keys = best_first(str(self.sort) if widths.key else "count", both, left, right, baskets)
         fixed = widths.key + widths.digits + 3 * widths.counts + 2 * widths.code
         offsets = offsets_from(itemsets.lengths * np.uint32(widths.code) + np.uint32(fixed))
         data = np.empty(offsets[-1] + 8, np.uint8)

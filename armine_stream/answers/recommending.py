@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, concat, in_chunks, rebatch, to_arrow, to_numpy
-from ..base.lists import Lists, take
-from ..base.records import sort_keys
+from ..base.lists import Lists, side_by_side, take
+from ..base.records import Records, of_numbers, sort_keys
 from ..base.vocabulary import Spans, Vocabulary
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
@@ -19,9 +19,12 @@ from ..runtime.job import Job
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import rows_of
 from ..sources.chunk import Chunk, Source
+from ..sources.shaping.carrying import group_cells
 from ..sources.values import restore
-from .catalog import Catalog
-from .offers import FREE, SIDES, Segment, columns_of, ranked_offers
+from .grouping.saved import saved_groups
+from .offers import FREE, Segment, columns_of, ranked_offers
+from .rendering import SIDES
+from .saved_items import SavedItems
 
 _BLOCKS_AT_ONCE = 8
 _PLACE_BYTES = 48  # for each of a basket's places, with the row that it gives
@@ -32,6 +35,7 @@ class _Block(NamedTuple):
     """Some baskets, and what they have been offered so far. Those that hold the same items are matched only once."""
 
     distinct: Lists
+    groups: np.ndarray  # of those
     which: np.ndarray  # for each basket, its place among the distinct ones
     keys: pa.Array
     best: np.ndarray  # of each distinct one
@@ -39,14 +43,19 @@ class _Block(NamedTuple):
 
     @classmethod
     def of(cls, top: int, batch: pa.RecordBatch) -> "_Block":
-        baskets, seen = Lists.from_arrow(batch["basket"]), Vocabulary(batch.num_rows)
-        which, examples = seen.encode(Spans.of_lists(baskets)), np.empty(batch.num_rows, np.int64)
+        baskets, groups, seen = Lists.from_arrow(batch["basket"]), to_numpy(batch["group"]), Vocabulary(batch.num_rows)
+        which = seen.encode(
+            Spans.of_lists(side_by_side(baskets, Lists.from_matrix(groups[:, None])) if groups.any() else baskets)
+        )
+        examples = np.empty(seen.size, np.int64)
         examples[which] = np.arange(batch.num_rows)
-        return cls(baskets.take(examples[: seen.size]), which, batch["key"], np.full((seen.size, top, 2), FREE), [])
+        return cls(
+            baskets.take(examples), groups[examples], which, batch["key"], np.full((seen.size, top, 2), FREE), []
+        )
 
     def add(self, segment: Segment, offers: pa.RecordBatch | None = None) -> "_Block":
         """This block with a segment's offers, which displace no earlier ones. A row has their columns, or a number."""
-        segment.improve(self.distinct, self.best)
+        segment.improve(self.distinct, self.groups, self.best)
         numbers = self.best[:, :, 0].take(self.which, axis=0)
         new = np.flatnonzero((numbers >= segment.first) & (numbers != FREE))
         (row, place), taken = np.divmod(new, numbers.shape[1]), numbers.take(new) - segment.first
@@ -66,9 +75,10 @@ class Recommendations:
 
     def __init__(self, job: Job, saved: Saved, source: Source, top: int) -> None:
         self._job, self._saved = job, saved
-        self.catalog = Catalog(job, saved, source.item_type, source.fold_case)
-        self._source, self._offers = self.catalog.matching(source), ranked_offers(job, saved, self.catalog)
-        self._top = min(top, len(self.catalog.items or ()))
+        self.known = SavedItems(job, saved, source.item_type, source.fold_case)
+        self._groups = saved_groups(job, saved) if saved.by else None
+        self._source, self._offers = self.known.matching(source), ranked_offers(job, saved, self.known, self._groups)
+        self._top = min(top, len(self.known.items or ()))
         first = itertools.islice(self._segments(), 1)
         self._whole = next((each for each in first if each[1].num_rows == rows_of(self._offers)), None)
         self.baskets = 0
@@ -82,8 +92,8 @@ class Recommendations:
     @property
     def render(self) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
         """The function that turns `rows` into the columns of `schema`."""
-        values = restore(self.catalog.values, self.catalog.item_type)
-        return partial(_rendered, self._whole and self._whole[1], values, self.catalog.labels, self.schema.names)
+        values = restore(self.known.values, self.known.item_type)
+        return partial(_rendered, self._whole and self._whole[1], values, self.known.labels, self.schema.names)
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The recommendations in the order of `basket`, which is a key, or a row number from 1."""
@@ -104,7 +114,7 @@ class Recommendations:
         room = budget.of(Share.RECOMMENDATIONS) // max(_BLOCKS_AT_ONCE, 2 * budget.threads)
         if not self._source.numbered:  # a long table's baskets come in the order of their hash partitions
             unordered = Range.of(self._job.scratch.write("baskets", batches))
-            batches = sorted_batches(self._job, unordered, Order(lambda batch: sort_keys(batch["key"])))
+            batches = sorted_batches(self._job, unordered, Order(_by_key))
         for batch in batches:
             row_bytes = _PLACE_BYTES + _RULE_BYTES * (not self._whole) + batch["key"].nbytes // max(1, batch.num_rows)
             most = max(1, room // row_bytes // max(1, self._top))
@@ -118,27 +128,38 @@ class Recommendations:
             keys = to_arrow(to_numpy(chunk.keys).astype(np.int64) + rows_before + 1) if source.numbered else chunk.keys
             assert keys is not None
             rows_before, self.baskets, self._key_type = rows_before + chunk.rows, self.baskets + len(keys), keys.type
-            if self.catalog.items is not None:
-                yield batch_of(basket=chunk.baskets.to_arrow(), key=keys)
+            if self.known.items is not None:
+                yield batch_of(basket=chunk.baskets.to_arrow(), key=keys, group=self._groups_of(chunk))
+
+    def _groups_of(self, chunk: Chunk) -> np.ndarray:
+        """The saved group of each basket. One whose group has no rules gets the number after the last."""
+        if self._groups is None:
+            return np.zeros(chunk.baskets.rows, np.uint32)
+        numbers = self._groups.numbers(group_cells(chunk.carried), self._source.group_fields)
+        return np.minimum(numbers, np.uint32(len(self._groups)))
 
     def _decode(self, piece: Callable[[], Any]) -> Chunk:
         """A piece's chunk, whose baskets are ascending ranks."""
-        chunk, items = self._source.convert(piece()), self.catalog.items
+        chunk, items = self._source.convert(piece()), self.known.items
         return chunk._replace(baskets=items.ranked(chunk).sorted()) if items else chunk
 
     def _segments(self) -> Iterator[tuple[Segment, pa.RecordBatch]]:
         """The offers with their columns, as many at a time as fit in memory."""
         first, room = 0, self._job.budget.of(Share.OFFERS) // 2  # and as much for their trie
         for offers in rebatch(self._job.scratch.read(self._offers), room):
-            yield Segment(offers, self.catalog, first), offers
+            yield Segment(offers, self.known, first), offers
             first += offers.num_rows
             del offers
+
+
+def _by_key(baskets: pa.RecordBatch) -> Records:
+    return side_by_side(sort_keys(baskets["key"]), of_numbers(to_numpy(baskets["group"]), 4))
 
 
 def _rendered(
     offers: pa.RecordBatch | None, values: pa.Array, labels: pa.Array | None, names: list[str], rows: pa.RecordBatch
 ) -> pa.RecordBatch:
-    """The rows with their offers' columns, and with items and any labels in place of the catalog's numbers."""
+    """The rows with their offers' columns, and with items and any labels in place of the saved items' numbers."""
     own = rows if offers is None else take(offers, to_numpy(rows["offer"]))
     columns = {"basket": rows["basket"], "rank": rows["rank"], **dict(zip(own.schema.names, own.columns, strict=True))}
     item = Lists.from_matrix(to_numpy(own["item"])[:, None])

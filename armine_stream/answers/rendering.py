@@ -1,6 +1,6 @@
 """From codes and counts to the columns that users see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,61 +8,57 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, to_numpy
 from ..base.lists import Lists
-from ..mining.families import counts_of, itemsets_of
 from ..results.columns import LABEL_COLUMNS
+from ..sources.groups import Groups
 from .measures import measure
 
 RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
+SIDES = ("antecedent", "consequent")
 
 
 @dataclass(frozen=True)
 class Renderer:
+    """Makes a result's rows of coded ones, which have lists of codes, their counts, any `extras`, and any `group`."""
+
+    kind: str  # itemsets or rules
     values: pa.Array  # by code
     labels: pa.Array | None
     baskets: int
     measures: Sequence[str] = ()
+    extras: Collection[str] = ()  # of rank and value
+    groups: Groups | None = None
 
-    def itemsets_schema(self) -> pa.Schema:
-        numbers = [("length", pa.int32()), ("count", pa.int64()), ("support", pa.float64())]
-        return pa.schema([("items", pa.list_(self.values.type)), *numbers, *self._label_fields("items")])
+    @property
+    def schema(self) -> pa.Schema:
+        fields = [*self.groups.fields, ("baskets", pa.int64())] if self.groups is not None else []
+        fields += [(side, pa.list_(self.values.type)) for side in self._sides]
+        fields += [("rank", pa.int64())] if "rank" in self.extras else []
+        if self.kind == "itemsets":
+            fields += [("length", pa.int32()), ("count", pa.int64()), ("support", pa.float64())]
+        else:
+            fields += [*((name, pa.int64()) for name in RULE_COUNTS), *((name, pa.float64()) for name in self.measures)]
+        fields += [("value", pa.float64())] if "value" in self.extras else []
+        fields += [] if self.labels is None else [(LABEL_COLUMNS[side], pa.list_(pa.string())) for side in self._sides]
+        return pa.schema(fields)
 
-    def itemsets(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        items, counts = itemsets_of(batch), counts_of(batch)
-        columns = {"length": items.lengths.view(np.int32), "count": counts, "support": counts / self.baskets}
-        return batch_of(items=items.encoded(self.values), **columns, **self._labelled(items=items))
+    def __call__(self, coded: pa.RecordBatch) -> pa.RecordBatch:
+        columns = dict(zip(coded.schema.names, coded.columns, strict=True))
+        baskets: np.ndarray | int = self.baskets
+        if self.groups is not None:
+            columns["baskets"] = baskets = self.groups.baskets[to_numpy(coded["group"])]
+            for field, column in zip(self.groups.fields, self.groups.columns, strict=True):
+                columns[field.name] = column.take(coded["group"])
+        for side in self._sides:
+            codes = Lists.from_arrow(coded[side])
+            columns[side] = codes.encoded(self.values)
+            columns |= {} if self.labels is None else {LABEL_COLUMNS[side]: codes.encoded(self.labels)}
+        if self.kind == "itemsets":
+            columns |= {"length": codes.lengths.view(np.int32), "support": to_numpy(coded["count"]) / baskets}
+        else:
+            both, left, right = (to_numpy(coded[name]).astype(np.float64) for name in RULE_COUNTS)
+            columns |= {name: measure(name, both, left, right, baskets) for name in self.measures}
+        return batch_of(**{name: columns[name] for name in self.schema.names})
 
-    def rules_schema(self) -> pa.Schema:
-        sides = ("antecedent", "consequent")
-        fields = [(side, pa.list_(self.values.type)) for side in sides] + [(name, pa.int64()) for name in RULE_COUNTS]
-        return pa.schema([*fields, *((name, pa.float64()) for name in self.measures), *self._label_fields(*sides)])
-
-    def rules(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """The rows of a result, from rules as codes and counts."""
-        sides = {side: Lists.from_arrow(batch[side]) for side in ("antecedent", "consequent")}
-        both, left, right = (to_numpy(batch[name]).astype(np.float64) for name in RULE_COUNTS)
-        return batch_of(
-            **{side: codes.encoded(self.values) for side, codes in sides.items()},
-            **{name: batch[name] for name in RULE_COUNTS},
-            **{name: measure(name, both, left, right, self.baskets) for name in self.measures},
-            **self._labelled(**sides),
-        )
-
-    def _label_fields(self, *sides: str) -> list[tuple[str, pa.DataType]]:
-        return [] if self.labels is None else [(LABEL_COLUMNS[side], pa.list_(pa.string())) for side in sides]
-
-    def _labelled(self, **sides: Lists) -> dict[str, pa.Array]:
-        return {} if self.labels is None else {LABEL_COLUMNS[s]: c.encoded(self.labels) for s, c in sides.items()}
-
-
-def compared(batch: pa.RecordBatch, old_baskets: int, baskets: int, measures: Sequence[str]) -> pa.RecordBatch:
-    """Saved rows with their new counts, as lists first, then each new figure beside the old one."""
-    names = batch.schema.names
-    counts = [name for name in RULE_COUNTS if name in names]
-    columns = {name: batch[name] for name in ("items", "length", "antecedent", "consequent") if name in names}
-    for name in counts:
-        columns |= {name: batch[f"new_{name}"], f"old_{name}": batch[name]}
-    for name in measures:
-        for prefix, total in (("", baskets), ("old_", old_baskets)):
-            both, left, right = (to_numpy(columns[prefix + (n if n in counts else "count")]) for n in RULE_COUNTS)
-            columns[prefix + name] = measure(name, both, left, right, total)
-    return batch_of(**columns, **{name: batch[name] for name in names if name.endswith("labels")})
+    @property
+    def _sides(self) -> tuple[str, ...]:
+        return ("items",) if self.kind == "itemsets" else SIDES

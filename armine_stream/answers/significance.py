@@ -21,17 +21,24 @@ from .lookup import Lookup
 
 
 class Test(NamedTuple):
-    """Fisher's test, at the level that each length of antecedent gets."""
+    """Fisher's test, at the level that each length of antecedent gets. The counts are by group."""
 
     alpha: float
-    baskets: int
-    items: int  # that an antecedent could have been made of
-    consequents: int
+    baskets: np.ndarray
+    items: np.ndarray  # that an antecedent could have been made of
+    consequents: np.ndarray
+    item_groups: np.ndarray  # by code
 
-    def log_levels(self, lengths: np.ndarray) -> np.ndarray:
-        """For antecedents of each length k, the logarithm of alpha / (2 ** k * C(items, k) * consequents)."""
-        ways = [2**k * math.comb(self.items, k) * self.consequents for k in range(int(lengths.max(initial=0)) + 1)]
-        return math.log(self.alpha) - np.array([math.log(max(1, each)) for each in ways])[lengths]
+    def log_levels(self, itemsets: Lists, lengths: np.ndarray) -> np.ndarray:
+        """For these itemsets' antecedents of k items, the logarithm of alpha / (2 ** k * C(items, k) * consequents)."""
+        groups = self.groups(itemsets)
+        levels = math.log(self.alpha) - np.log(self.consequents[groups])
+        for k in range(1, int(lengths.max(initial=0)) + 1):
+            levels[lengths >= k] -= np.log(2 * (self.items[groups[lengths >= k]] - k + 1) / k)
+        return levels
+
+    def groups(self, itemsets: Lists) -> np.ndarray:
+        return self.item_groups[itemsets.codes[itemsets.offsets[:-1]]]
 
 
 def significant(job: Job, lookup: Lookup, rules: Iterable[pa.RecordBatch], test: Test) -> Iterator[pa.RecordBatch]:
@@ -74,7 +81,8 @@ def _with_count(name: str, rules: pa.RecordBatch, counts: np.ndarray) -> pa.Reco
 
 def _earning(test: Test, rules: pa.RecordBatch, right: np.ndarray) -> pa.RecordBatch:
     """The rules whose next item earns its place, given the counts of the rest of each with its consequent."""
-    lengths, follow = whole_side(rules).lengths - 1, to_numpy(rules["follow"])
-    among = np.where(lengths == 1, test.baskets, to_numpy(rules["rest"]))
-    earning = is_below(to_numpy(rules["count"]), to_numpy(rules["left"]), right, among, test.log_levels(lengths))
+    itemsets, follow = whole_side(rules), to_numpy(rules["follow"])
+    among = np.where(itemsets.lengths == 2, test.baskets[test.groups(itemsets)], to_numpy(rules["rest"]))
+    levels = test.log_levels(itemsets, itemsets.lengths - 1)
+    earning = is_below(to_numpy(rules["count"]), to_numpy(rules["left"]), right, among, levels)
     return where(_following(rules.drop_columns("rest"), follow & (follow - np.uint64(1))), earning)

@@ -27,6 +27,11 @@ class Trie:
         return self._edges.size
 
     @property
+    def edges(self) -> np.ndarray:
+        """By node, its parent above its item. A root is a parent that is no node."""
+        return self._edges.table.tags[: self.nodes]
+
+    @property
     def nbytes(self) -> int:
         return self._edges.nbytes + self._below.nbytes
 

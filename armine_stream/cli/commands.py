@@ -171,16 +171,18 @@ def _run(
     library = load_library(clustered="scheduler" in given)
     from ..base.jit import announce_compiling
     from ..results.preview import size_in_words
-    from ..results.target import Target, choose_format, space_for
+    from ..results.target import Target, check_holds, choose_format, space_for
     from ..runtime.machine import peak_resident_bytes
     from ..storage.finding import input_paths
     from ..storage.urls import redact
 
     named = [path for each in arguments for path in ([each] if isinstance(each, str) else each or [])]
+    named += [given["catalog"]] if "catalog" in given else []
     protected = input_paths(named) if output or stats else []
     if "-" in named:
         protected.append("/dev/stdin")  # the shell may have opened a file there
     chosen = choose_format(kind, output, format) if kind else format
+    check_holds(chosen, given)
     target, stats_target = (None if path is None else Target(path, protected) for path in (output, stats))
 
     pipeline = getattr(library, name)(*arguments, given | {"progress": not quiet and sys.stderr.isatty()})

@@ -18,11 +18,11 @@ def summary(kind: str, stats: dict[str, Any]) -> list[str]:
     """The lines that say what a run read, skipped and noticed."""
     figures = [
         counted(stats[key], noun)
-        for key, noun in (("baskets", "basket"), ("distinct_items", "distinct item"))
+        for key, noun in (("baskets", "basket"), ("groups", "group"), ("distinct_items", "distinct item"))
         if stats.get(key) is not None
     ]
     if stats.get("min_count") and kind in ("itemsets", "rules"):  # the others apply no threshold
-        figures.append(f"minimum count {stats['min_count']:,}")
+        figures.append(f"minimum count {stats['min_count']:,}{' or more' * ('groups' in stats)}")
     figures.append(counted(stats.get("scans", 0), "scan"))
     return [
         *([f"Read as {stats['layout']}."] if stats.get("layout") else []),

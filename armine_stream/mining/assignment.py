@@ -60,8 +60,8 @@ class Assignment:
 
 def write_assignment(job: Job, items: Items, columns: Lists, classes: Strategies, kind: Kind) -> Outcome:
     """The table and the totals from which `Assignment` loads, for a search for this kind of itemset."""
-    words = int(widths_of(columns)[classes.projected] @ items.counts[classes.projected])
-    words += int(items.counts[classes.head].sum())
+    words = int(widths_of(columns)[classes.projected] @ items.rows[classes.projected])
+    words += int(items.rows[classes.head].sum())
     room = job.budget.of(Share.FILED_ROWS) * 3 // 4  # hashing fills partitions unevenly
     used = np.zeros(len(items), bool)
     for some in classes:

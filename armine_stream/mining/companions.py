@@ -20,8 +20,8 @@ from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget, Share
 from ..runtime.tables import Folder, Part
 from ..runtime.workdir import Outcome
-from .pair_sweeps import LANES, Sweep, places_in, summed
-from .ranking import Items
+from .pair_sweeps import LANES, POWER_SHIFT, Sweep, code_type, places_in, spooled_blocks, summed, untagged
+from .ranking import Items, are_relatives
 
 _BYTES_PER_ITEM = 24  # in a sweep's own arrays, beyond what the items' share allows each thread
 
@@ -38,9 +38,12 @@ class Sieve(NamedTuple):
     """Which companions may be among an item's best."""
 
     top: int
-    min_count: int
     beaten: Beaten
-    baskets: int
+    # By an item's number: its count, the minimum count and the baskets of its group, and its ancestors.
+    counts: np.ndarray
+    min_counts: np.ndarray
+    baskets: np.ndarray
+    ancestors: Lists
 
 
 class _Scratch(NamedTuple):
@@ -52,21 +55,25 @@ class _Scratch(NamedTuple):
     found: np.ndarray  # rows of item, companion and count
 
 
+def numbers_by_rank(items: Items) -> np.ndarray:
+    numbers = np.empty(len(items), code_type(items))
+    numbers[items.rarest_first] = np.arange(1, len(items) + 1)
+    return numbers
+
+
 class CompanionSpooler:
     """One task's part of the spool, and how many items the baskets of each item hold."""
 
     def __init__(self, folder: Folder, items: Items) -> None:
         self._folder, self._writer = folder, folder.writer("baskets")
-        self._numbers = np.empty(len(items), np.promote_types(np.min_scalar_type(len(items) + 1), np.uint16))
-        self._numbers[items.rarest_first] = np.arange(1, len(items) + 1)
-        self._listed = np.zeros(len(items) + 1, np.int64)
+        self._numbers, self._listed = numbers_by_rank(items), np.zeros(len(items) + 1, np.int64)
 
-    def add(self, baskets: Lists) -> None:
+    def add(self, baskets: Lists, weight: int) -> None:
         """Spools the ranked baskets that hold a pair."""
         offsets, ranks = baskets.take(np.flatnonzero(baskets.lengths > 1))
         numbered = Lists(offsets, self._numbers.take(ranks))
         _add_lengths(numbered, self._listed)
-        self._writer.append(batch_of(basket=numbered.to_arrow()))
+        self._writer.append(batch_of(basket=numbered.to_arrow()), weight.bit_length() - 1)
 
     def close(self) -> dict[str, list[Part]]:
         """The tables `baskets` and `partners`."""
@@ -76,12 +83,12 @@ class CompanionSpooler:
         }
 
 
-def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) -> list[Sweep]:
+def plan_sweeps(folder: Folder, budget: Budget, items: Items, spooled: Outcome, tasks: int) -> list[Sweep]:
     """Sweeps that each fit in a thread's memory, and that give at least so many tasks about equal work."""
     listed = summed(folder, spooled["partners"])
     room, as_rows = budget.of(Share.COMPANIONS), 8 * len(listed)
     room = max(room - _BYTES_PER_ITEM * len(listed), room // 4)
-    as_lists = listed * (2 if len(listed) < 1 << 16 else 4) + 16
+    as_lists = listed * code_type(items).itemsize + 16
     with_rows = int(np.argmax(np.append(as_lists > min(as_rows, room), True)))
     sizes = np.where(np.arange(len(listed)) < with_rows, as_lists, as_rows)
     sizes = np.maximum(sizes, (listed * (room * tasks / max(1, listed.sum()))).astype(np.int64))
@@ -90,13 +97,12 @@ def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) ->
     return [sweep for sweep in sweeps if listed[sweep.first : sweep.stop].any()]
 
 
-def companions(
-    folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, counts: np.ndarray, sieve: Sieve
-) -> Iterator[np.ndarray]:
+def companions(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, sieve: Sieve) -> Iterator[np.ndarray]:
     """Batches of the sweep's items, their companions that pass the sieve, and their counts. The buffer is reused.
 
-    `counts` are the items' own, by number. An item's companions are all in one batch.
+    An item's companions are all in one batch.
     """
+    counts = sieve.counts
     words = len(counts) // 64 + 1
     scratch = _Scratch(
         np.zeros(len(counts), np.int64),
@@ -106,7 +112,7 @@ def companions(
         np.empty(len(counts) + 1, np.uint32),
         np.empty((len(counts) + budget.chunk // 4, 3), np.int64),
     )
-    blocks = (_with_places(Lists.from_arrow(batch["basket"]), sweep) for batch in folder.read(spooled["baskets"]))
+    blocks = (_with_places(Lists.from_arrow(block), power, sweep) for block, power in spooled_blocks(folder, spooled))
     counted: np.ndarray | Lists
     if sweep.in_rows:
         sift, counted = _sift_rows, _in_rows(blocks, sweep, len(counts))
@@ -115,15 +121,16 @@ def companions(
     item = sweep.first
     while item < sweep.stop:
         checkpoint()
-        item, found = sift(counted, sweep.first, item, sweep.stop, counts, sieve, scratch)
+        item, found = sift(counted, sweep.first, item, sweep.stop, sieve, scratch)
         yield scratch.found[:found].T
 
 
-def _with_places(baskets: Lists, sweep: Sweep) -> tuple[Lists, np.ndarray]:
-    """The baskets, with room after them to read past their end, and where the sweep's items are in them."""
+def _with_places(baskets: Lists, power: int, sweep: Sweep) -> tuple[Lists, np.ndarray]:
+    """The baskets, tagged with their weight and with room to read past their end; and the sweep's places in them."""
     size = len(baskets.codes)
     padded = np.concatenate([baskets.codes, np.zeros(-size % LANES + LANES, baskets.codes.dtype)])
-    return Lists(baskets.offsets, padded), places_in(padded, max(1, sweep.first), sweep.stop)
+    places = places_in(padded, max(1, sweep.first), sweep.stop)
+    return Lists(baskets.offsets, padded | power << POWER_SHIFT if power else padded), places
 
 
 def _in_rows(blocks: Iterable[tuple[Lists, np.ndarray]], sweep: Sweep, items: int) -> np.ndarray:
@@ -166,27 +173,33 @@ def _basket_at(offsets: np.ndarray, row: np.uint64, place: int) -> np.uint64:
 def _add_to_rows(baskets: Lists, places: np.ndarray, first: int, items: int, cells: np.ndarray) -> None:
     row = ZERO
     for place in places:
-        row, own = _basket_at(baskets.offsets, row, place), nth(cells, items, baskets.codes[place] - first)
-        for item in list_at(baskets, row):
-            own[item] += 1
+        row, own = (
+            _basket_at(baskets.offsets, row, place),
+            nth(cells, items, signed(untagged(baskets.codes[place])[0]) - first),
+        )
+        for tagged in list_at(baskets, row):
+            item, weight = untagged(tagged)
+            own[item] += weight
 
 
 @kernel
 def _append_baskets(baskets: Lists, places: np.ndarray, first: int, cursors: np.ndarray, listed: np.ndarray) -> None:
     row = ZERO
     for place in places:
-        row, owner = _basket_at(baskets.offsets, row, place), np.uint64(baskets.codes[place] - first)
+        row, owner = _basket_at(baskets.offsets, row, place), untagged(baskets.codes[place])[0] - np.uint64(first)
         start, end = signed(baskets.offsets[row]), signed(baskets.offsets[row + ONE])
         cursors[owner] = copy_over(baskets.codes, start, end, listed, signed(cursors[owner]))
 
 
 @inline
-def _sift(item: int, other: int, both: int, counts: np.ndarray, sieve: Sieve, scratch: _Scratch, found: int) -> int:
+def _sift(item: int, other: int, both: int, sieve: Sieve, scratch: _Scratch, found: int) -> int:
     """The rows found, with this companion unless `top` rarer ones beat it or its lift is not above 1."""
     highest, place = scratch.highest, len(scratch.highest) - 1
-    if both < highest[place] + (sieve.beaten == Beaten.BY_AN_EQUAL_COUNT_TOO) or both < sieve.min_count:
+    if both < highest[place] + (sieve.beaten == Beaten.BY_AN_EQUAL_COUNT_TOO) or both < sieve.min_counts[item]:
         return found
-    if other == item or is_at_least(counts[item], sieve.baskets, both, counts[other]):
+    if other == item or is_at_least(sieve.counts[item], sieve.baskets[item], both, sieve.counts[other]):
+        return found
+    if are_relatives(sieve.ancestors, item, other):
         return found
     if sieve.beaten != Beaten.NEVER:
         while place and highest[place - 1] < both:
@@ -197,34 +210,32 @@ def _sift(item: int, other: int, both: int, counts: np.ndarray, sieve: Sieve, sc
 
 
 @kernel
-def _sift_rows(
-    cells: np.ndarray, first: int, item: int, stop: int, counts: np.ndarray, sieve: Sieve, scratch: _Scratch
-) -> tuple[int, int]:
+def _sift_rows(cells: np.ndarray, first: int, item: int, stop: int, sieve: Sieve, scratch: _Scratch) -> tuple[int, int]:
     """The next item to sift, and the rows found, once the buffer might not hold another item's."""
-    found = signed(0)
+    found, counts = signed(0), sieve.counts
     while item < stop and found + len(counts) <= len(scratch.found):
         own = nth(cells, len(counts), item - first)
         for place in range(len(scratch.highest)):
             scratch.highest[place] = 0
         for other in range(len(counts)):
-            found = _sift(item, other, own[other], counts, sieve, scratch, found)
+            found = _sift(item, other, own[other], sieve, scratch, found)
         item += 1
     return item, found
 
 
 @kernel
-def _sift_lists(
-    lists: Lists, first: int, item: int, stop: int, counts: np.ndarray, sieve: Sieve, scratch: _Scratch
-) -> tuple[int, int]:
+def _sift_lists(lists: Lists, first: int, item: int, stop: int, sieve: Sieve, scratch: _Scratch) -> tuple[int, int]:
     """As `_sift_rows`. A list is counted in the row, whose marks then give its companions in order."""
     row, marks, marked, found = scratch.row, scratch.marks, scratch.marked, signed(0)
-    while item < stop and found + len(counts) <= len(scratch.found):
+    while item < stop and found + len(row) <= len(scratch.found):
         own = list_at(lists, item - first)
         own, reaching = stretch(own, 0, len(own) - COPIED_BYTES // own.itemsize), ZERO
-        for other in own:
-            row[other] += 1
-            scratch.reached[reaching] = other
-            reaching += np.uint64(row[other] == sieve.min_count)
+        min_count = sieve.min_counts[item]
+        for tagged in own:
+            number, weight = untagged(tagged)
+            row[number] += weight
+            scratch.reached[reaching] = number
+            reaching += np.uint64(np.uint64(row[number] - min_count) < np.uint64(weight))  # it has just reached that
         for other in stretch(scratch.reached, 0, signed(reaching)):
             marks[other >> 6] |= bit(other)
             marked[other >> 12] |= bit(other >> 6)
@@ -235,8 +246,8 @@ def _sift_lists(
                 word, marked[high] = 64 * high + lowest_bit(marked[high]), marked[high] & (marked[high] - ONE)
                 while marks[word]:
                     other, marks[word] = 64 * word + lowest_bit(marks[word]), marks[word] & (marks[word] - ONE)
-                    found = _sift(item, other, row[other], counts, sieve, scratch, found)
-        for other in own:
-            row[other] = 0
+                    found = _sift(item, other, row[other], sieve, scratch, found)
+        for tagged in own:
+            row[untagged(tagged)[0]] = 0
         item += 1
     return item, found

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..base.arrays import true_at
 from ..runtime.activity import NOTED, record
 from ..sources.chunk import Chunk, Source
 
@@ -39,9 +40,9 @@ class _Holding:
         chunk = self.convert(piece)
         kept = np.ones(chunk.baskets.rows, bool)
         for place, item in enumerate(self.items):
-            code = -1 if item is None else pc.index(chunk.values, item[0]).as_py()
-            holding = chunk.baskets.count_where(chunk.baskets.codes == code) > 0
+            is_item = np.zeros(len(chunk.values), bool) if item is None else true_at(pc.is_in(chunk.values, item))
+            holding = chunk.baskets.count_where(is_item.take(chunk.baskets.codes)) > 0
             record(f"{_HOLDING}{place}", int(np.count_nonzero(holding)))
             kept &= holding
-        record(_LACKING, int(np.count_nonzero(~kept)))
+        record(_LACKING, chunk.weight * int(np.count_nonzero(~kept)))
         return chunk.take(np.flatnonzero(kept))

@@ -1,5 +1,6 @@
 """Step 4, scan 3: count all the candidates at once, and store those that are frequent (L3, L4, ...) with L1 and L2."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -109,11 +110,12 @@ def _count_chunks(
 
     words = max(counts.buffer_words, filer.buffer_words)
     buffer, baskets = RowBuffer(classes.with_own_rows, classes.columns, classes.least, words, drain), 0
-    for ranked in joined((items.ranked(chunk, classes.used) for chunk in chunks), buffer.block_items):
-        baskets += ranked.rows
-        buffer.add(ranked)
-        if len(classes.head):
-            filer.add_head(ranked)
+    for weight, alike in itertools.groupby(chunks, lambda chunk: chunk.weight):
+        for ranked in joined((items.ranked(chunk, classes.used) for chunk in alike), buffer.block_items):
+            baskets += weight * ranked.rows
+            buffer.add(ranked, weight)
+            if len(classes.head):
+                filer.add_head(ranked, weight)
     buffer.flush()
     return Outcome({"counts": counts.close(), **filer.close()}, {"baskets": baskets})
 

@@ -18,7 +18,7 @@ from ..sources.chunk import Chunk
 from . import top
 from .count_items import FrequentItems
 from .floors import Best, Floor
-from .pair_counter import PairCounter, split_pairs, triangle_fits
+from .pair_counter import PairCounter, frequent_pairs, split_pairs, triangle_fits
 from .pair_sweeps import BasketSpooler, plan_sweeps, sweep_pairs
 from .planning import UNLIMITED, Goal, Kind
 from .ranking import Items
@@ -40,7 +40,7 @@ class FrequentPairs(NamedTuple):
 class PairTaker(Protocol):
     """What one task of scan 2 gives its ranked baskets to."""
 
-    def add(self, baskets: Lists) -> None: ...
+    def add(self, baskets: Lists, weight: int) -> None: ...
 
     def close(self) -> dict[str, list[Part]]:
         """The tables that it wrote."""
@@ -53,7 +53,7 @@ def count_pairs(run: Run, l1: FrequentItems) -> FrequentPairs:
         return FrequentPairs((), l1.floor, {})
     run, job, goal = run.above(l1.floor), run.job, run.plan.stored
     probes = run.step("probes", lambda: top.probe_trees(job, items, l1.probes))["probes"]
-    count = _in_a_triangle if _triangle_is_better(job, l1) else _in_sweeps
+    count = _in_a_triangle if _triangle_is_better(job, l1, items) else _in_sweeps
     with advising(run, items, l1.floor, None):
         c2, l2 = count(run, l1, items, probes)
     floor = l1.floor
@@ -83,29 +83,29 @@ def short_itemsets(folder: Folder, items: Items, pairs: Parts, chunk: int) -> It
             yield Lists.from_matrix(np.column_stack(split_pairs(some["value"]))), to_numpy(some["count"])
 
 
-def _triangle_is_better(job: Job, l1: FrequentItems) -> bool:
-    """Whether a triangle fits in each thread's memory, and is small or else writes less than a spool would."""
-    items, spooled = len(l1.items or ()), 2 * l1.occurrences
-    writes_less = job.workers.count * _likely_size_of_c2(l1) < spooled
-    return triangle_fits(job.budget, items) and (items <= _FEW_ITEMS or writes_less)
+def _triangle_is_better(job: Job, l1: FrequentItems, items: Items) -> bool:
+    """Whether one triangle serves, fits each thread's memory, and is small or else writes less than a spool would."""
+    writes_less = job.workers.count * _likely_size_of_c2(l1) < 2 * l1.occurrences
+    return triangle_fits(job.budget, items) and not items.firsts[-1] and (len(items) <= _FEW_ITEMS or writes_less)
 
 
 def _likely_size_of_c2(l1: FrequentItems) -> int:
     """A guess at the bytes that one task's triangle writes. A large one is mostly empty."""
-    occurring = sum(length * length * baskets for length, baskets in l1.lengths.items()) // 2
-    return 4 * min(len(l1.items or ()) ** 2 // 2, occurring)
+    assert l1.items
+    occurring = sum(length * length * baskets for length, baskets in l1.lengths.items()) * l1.items.row_share / 2
+    return 4 * min(len(l1.items) ** 2 // 2, int(occurring))
 
 
 def _in_a_triangle(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
     """The scan's outcome, and L2. Each task counts in a triangle of its own, and C2 is then merged by partition."""
     job = run.job
     partitions = partitions_for(_likely_size_of_c2(l1), job.budget.partition, 2 * job.workers.count)
-    counter = partial(PairCounter, job.folder, job.budget, len(items), partitions)
+    counter = partial(PairCounter, job.folder, job.budget, items, partitions)
     c2 = run.scan_again(
         2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, counter, probes, _sample_items(run, l1)
     )
-    least = l1.floor.count_for(2)
-    tasks = {key: (job.folder, job.budget, parts, "L2", least) for key, parts in by_partition(c2["C2"]).items()}
+    frequent = partial(frequent_pairs, items, l1.floor.count_for(2))
+    tasks = {key: (job.folder, job.budget, parts, "L2", frequent) for key, parts in by_partition(c2["C2"]).items()}
     l2 = job.each(run.name("L2"), "summing pairs", keep_frequent, tasks)
     job.workdir.discard(c2["C2"])
     return c2, l2
@@ -114,13 +114,13 @@ def _in_a_triangle(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> 
 def _in_sweeps(run: Run, l1: FrequentItems, items: Items, probes: Parts) -> tuple[Outcome, Outcome]:
     """As `_in_a_triangle`, for more items: the scan spools the baskets, and sweeps over the spool count their pairs."""
     job, goal, least = run.job, run.plan.stored, l1.floor.count_for(2)
-    spooler = partial(BasketSpooler, job.folder, len(items))
+    spooler = partial(BasketSpooler, job.folder, items)
     spooled = run.scan_again(
         2, "pairs", l1.scanned, count_chunks, job.folder, job.budget, items, spooler, probes, _sample_items(run, l1)
     )
-    sweeps = plan_sweeps(job.folder, job.budget, spooled, 2 * job.workers.count)
+    sweeps = plan_sweeps(job.folder, job.budget, items, spooled, 2 * job.workers.count)
     # A resumed run on another cluster may cut other sweeps, so they are one step together.
-    tasks = [(job.folder, job.budget, spooled, sweep, least, _most_pairs(goal)) for sweep in sweeps]
+    tasks = [(job.folder, job.budget, items, spooled, sweep, least, _most_pairs(goal)) for sweep in sweeps]
     try:
         l2 = run.step("L2", lambda: Outcome.sum([each for _, each in job.run("counting pairs", sweep_pairs, tasks)]))
     except TooManyResults:
@@ -144,10 +144,10 @@ def count_chunks(
     for chunk in chunks:
         ranked = items.ranked(chunk)
         sampler.add(chunk)
-        pairs.add(ranked)
-        baskets += ranked.rows
+        pairs.add(ranked, chunk.weight)
+        baskets += chunk.counted
         if probes:
-            probes.add_baskets(ranked)
+            probes.add_baskets(ranked, chunk.weight)
     counted = Outcome(pairs.close() | {"counts": probes.close() if probes else []}, {"baskets": baskets})
     return Outcome.sum([counted, sampler.close(folder)])
 
@@ -155,7 +155,7 @@ def count_chunks(
 def _floor_of_short_itemsets(run: Run, items: Items, pairs: Parts, floor: Floor) -> Floor:
     """The floor that the K best wanted items and pairs set."""
     goal = run.plan.stored
-    best, required = Best(goal.top, floor), items.required_ranks(goal.contains)
+    best, required = Best(goal.top, floor), items.required(goal.contains)
     for itemsets, counts in short_itemsets(run.job.folder, items, pairs, run.job.budget.chunk):
         wanted = goal.admits(itemsets, required)
         best.add(counts[wanted], itemsets.lengths[wanted])
@@ -177,6 +177,7 @@ def _sample_items(run: Run, l1: FrequentItems) -> int:
     share = wanted / l1.occurrences
     # What is frequent or closed in some of the baskets is so in all.
     only_grows = goal.shape.kind in (Kind.ALL, Kind.CLOSED) and not (goal.top or goal.anchors or run.plan.commonest)
+    only_grows &= not (run.source.grouping and len(run.source.grouping.baskets) > 1)  # a sample has one minimum count
     telling = share < 1 / 4 and l1.floor.least < share * l1.scanned / 500 and goal.shape.maxlen > 2
     return wanted // run.job.workers.count if only_grows and telling else 0
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..options import Threshold
 from .planning import UNBOUNDED
 
 
@@ -17,6 +18,12 @@ class Floor(NamedTuple):
     def count_for(self, length: int) -> int:
         """The least count of a wanted itemset of this length."""
         return self.least + (length > self.length)
+
+
+def min_counts_of(threshold: Threshold, baskets: np.ndarray) -> np.ndarray:
+    """The minimum count for each of these totals."""
+    totals, which = np.unique(baskets, return_inverse=True)
+    return np.array([threshold.min_count(total) for total in totals.tolist()], np.int64)[which]
 
 
 class Best:

@@ -82,15 +82,16 @@ def _assign_all(pairs: _Edges, shape: Shape, strategy: str, baskets: int) -> Out
     job, items = pairs.job, pairs.items
     edges, volumes = _load(pairs)
     graph = Graph.of(adjacency(edges, len(items)))
-    classes, columns = choose_strategies(job, graph, items.counts, shape.reach, strategy), graph.columns
+    classes, columns = choose_strategies(job, graph, items.rows, shape.reach, strategy), graph.columns
     kind = shape.kind if len(classes.projected) else Kind.ALL
     if kind.judged_by_supersets:  # once one class is searched for these, all must be, each with all its neighbours
         columns = adjacency(np.concatenate([edges, _reversed(edges)]), len(items))
         classes = Strategies(projected=np.arange(len(items), dtype=np.uint32))
     del edges
-    classes = with_head(classes, columns, items.counts, baskets)
-    rows = fewest_rows(graph, volumes, items.counts)[classes.projected]
-    check_disk(job, int(8 * widths_of(columns)[classes.projected] @ rows))
+    classes = with_head(classes, columns, items.rows, int(baskets * items.row_share))
+    if not items.weighted:  # or the counts would say nothing sure about the rows
+        rows = fewest_rows(graph, volumes, items.counts)[classes.projected]
+        check_disk(job, int(8 * widths_of(columns)[classes.projected] @ rows))
 
     homes = partition_of(classes.listed, 2 * job.workers.count)
 

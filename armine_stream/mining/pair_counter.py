@@ -16,6 +16,7 @@ from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget, Share
 from ..runtime.counter import SpillingCounter
 from ..runtime.tables import Folder, Part
+from .ranking import Items
 
 WRAP = 256
 _MOST_BITMAPS = 512
@@ -29,9 +30,22 @@ def split_pairs(pairs: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return halves[1::2], halves[::2]
 
 
-def triangle_fits(budget: Budget, items: int) -> bool:
-    """Whether each thread has room for a byte for every pair of so many items."""
-    return items * items // 2 <= budget.of(Share.TRIANGLE)
+def frequent_pairs(items: Items, min_count: int, pairs: pa.Array, counts: np.ndarray) -> np.ndarray:
+    """Which pairs reach a count, and are allowed."""
+    frequent = counts >= min_count
+    halves = to_numpy(pairs)[frequent].view(np.uint32).reshape(-1, 2)
+    frequent[frequent] = items.allows(Lists.from_matrix(halves), counts[frequent])
+    return frequent
+
+
+def cell_type(items: Items) -> np.dtype:
+    """The type in which pairs are counted. A byte would not hold a weight."""
+    return np.dtype(np.int64 if items.weighted else np.uint8)
+
+
+def triangle_fits(budget: Budget, items: Items) -> bool:
+    """Whether each thread has room for a cell for every pair of the items."""
+    return len(items) ** 2 // 2 * cell_type(items).itemsize <= budget.of(Share.TRIANGLE)
 
 
 class PairCounter:
@@ -41,27 +55,35 @@ class PairCounter:
     carries into a spilling counter.
     """
 
-    def __init__(self, folder: Folder, budget: Budget, items: int, partitions: int) -> None:
+    def __init__(self, folder: Folder, budget: Budget, ranked: Items, partitions: int) -> None:
+        items = len(ranked)
         self._items, self._chunk = items, budget.chunk
         self._row_starts = _triangle(np.arange(items + 1, dtype=np.uint64))
-        self._cells = np.zeros(self._row_starts[-1], np.uint8)
+        self._cells = np.zeros(self._row_starts[-1], cell_type(ranked))
         self._by_bitmaps = np.zeros(len(self._cells) if items <= _MOST_BITMAPS else 0, np.int64)
         self._wrapped = np.empty(budget.chunk + items, np.uint64)
-        room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - len(self._cells)
+        room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - self._cells.nbytes
         self._counter = SpillingCounter(folder, "C2", partial(_by_class, partitions), room, budget.block)
 
-    def add(self, baskets: Lists) -> None:
+    def add(self, baskets: Lists, weight: int = 1) -> None:
         """Counts the pairs in some ranked baskets."""
         if len(self._by_bitmaps) and self._bitmaps_are_cheaper(baskets):
             bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
-            _intersect_all(baskets, bitmaps, self._by_bitmaps)
+            _intersect_all(baskets, weight, bitmaps, self._by_bitmaps)
             return
         by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
         order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
         while done < len(order):
             checkpoint()
             done, place, found = _add_to_triangle(
-                baskets, order, done, place, self._wrapped, self._cells, self._row_starts
+                baskets,
+                self._cells.dtype.type(weight),
+                order,
+                done,
+                place,
+                self._wrapped,
+                self._cells,
+                self._row_starts,
             )
             self._counter.add(to_arrow(self._wrapped[:found].view(np.int64)), np.full(found, WRAP))
 
@@ -111,7 +133,14 @@ def _pair(one: int, other: int) -> np.uint64:
 
 @kernel
 def _add_to_triangle(
-    baskets: Lists, order: np.ndarray, done: int, place: int, wrapped: np.ndarray, cells: np.ndarray, starts: np.ndarray
+    baskets: Lists,
+    weight: int,
+    order: np.ndarray,
+    done: int,
+    place: int,
+    wrapped: np.ndarray,
+    cells: np.ndarray,
+    starts: np.ndarray,
 ) -> tuple[int, int, int]:
     """Where it stopped, and how many bytes wrapped round. It goes on from item `place` of basket `order[done]`.
 
@@ -129,9 +158,8 @@ def _add_to_triangle(
             for earlier in range(last):
                 other = basket[np.uint64(earlier)]
                 cell = max(start + other, starts[other] + item)
-                count = np.uint8(cells[cell] + np.uint8(1))
-                cells[cell] = count
-                if count == 0:
+                cells[cell] += weight
+                if cells[cell] == 0:
                     wrapped[np.uint64(found)] = _pair(item, other)
                     found += 1
         place = 0
@@ -139,7 +167,7 @@ def _add_to_triangle(
 
 
 @kernel
-def _intersect_all(baskets: Lists, bitmaps: np.ndarray, triangle: np.ndarray) -> None:
+def _intersect_all(baskets: Lists, weight: int, bitmaps: np.ndarray, triangle: np.ndarray) -> None:
     """Adds every pair's count to the triangle, from one bitmap of baskets for each item."""
     for row in range(len(baskets.offsets) - 1):
         word, mask = np.uint64(row >> 6), bit(row)
@@ -151,5 +179,5 @@ def _intersect_all(baskets: Lists, bitmaps: np.ndarray, triangle: np.ndarray) ->
             one, other, count = bitmaps[rarer], bitmaps[commoner], 0
             for place in range(len(one)):
                 count += popcount(one[place] & other[place])
-            triangle[cell + commoner] += count
+            triangle[cell + commoner] += weight * count
         cell += rarer + 1

@@ -4,17 +4,19 @@ Each sweep serves a range of classes, and finishes their part of L2, so C2 is ne
 whole row of the triangle. A rare one keeps a list of its partners instead, which is shorter, and counts them last.
 
 In the spool, a basket is a 0 and then its ranks in ascending order, each raised by one. So the partners of an item
-are what stands between it and the 0 before it.
+are what stands between it and the 0 before it. A file holds baskets of one weight, and its partition is the
+power of two that this is. In a list, that power stands in the high bits of each partner.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ..base.arrays import batch_of, offsets_from, runs, to_arrow, to_numpy
 from ..base.bits import ONE, ZERO, lanes_within, list_bits, popcount, signed
-from ..base.jit import kernel
+from ..base.jit import inline, kernel
 from ..base.lists import DROPPED, Lists
 from ..base.views import list_at, stretch
 from ..errors import TooManyResults
@@ -22,31 +24,46 @@ from ..runtime.activity import checkpoint, record
 from ..runtime.budget import Budget, Share
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
-from .pair_counter import WRAP, filled_cells, pairs_at
+from .pair_counter import WRAP, cell_type, filled_cells, frequent_pairs, pairs_at
+from .ranking import Items
 
 _PAIRS_PER_CALL = 1 << 26
 _BYTES_PER_CARRY = 4  # each takes 256 partners, and those of one cell are summed as they come
 # More cells in one sweep would save less in reading the spool than they lose in the processor's cache.
 _MOST_CELLS = 12 << 20
+POWER_SHIFT = 26  # no cap has room for so many items that their numbers would reach these bits
 LANES = 32  # the processor compares up to so many codes at once, so zeros fill each block up to a multiple
+
+
+def code_type(items: Items) -> np.dtype:
+    """The type of an item's number, from 1, in a spool and in a list."""
+    return np.dtype(np.uint32 if items.weighted or len(items) >= (1 << 16) - 1 else np.uint16)
+
+
+def spooled_blocks(folder: Folder, spooled: Outcome) -> Iterator[tuple[pa.Array, int]]:
+    """The blocks of a spool, each with the power of two that is its baskets' weight."""
+    return ((batch[0], part.partition) for part in spooled["baskets"] for batch in folder.read([part]))
+
+
+@inline
+def untagged(partner: int) -> tuple[np.uint64, int]:
+    """The number and the weight of a partner in a list."""
+    return np.uint64(partner & (1 << POWER_SHIFT) - 1), 1 << signed(partner >> POWER_SHIFT)
 
 
 class BasketSpooler:
     """One task's part of the spool, and the number of partners that each class has in it."""
 
-    def __init__(self, folder: Folder, items: int) -> None:
+    def __init__(self, folder: Folder, items: Items) -> None:
         self._folder, self._writer = folder, folder.writer("baskets")
-        self._code_type, self._partners = (
-            np.promote_types(np.min_scalar_type(items), np.uint16),
-            np.zeros(items, np.int64),
-        )
+        self._code_type, self._partners = code_type(items), np.zeros(len(items), np.int64)
 
-    def add(self, baskets: Lists) -> None:
+    def add(self, baskets: Lists, weight: int) -> None:
         """Spools the ranked baskets that hold a pair."""
         spooled = np.zeros(len(baskets.codes) + baskets.rows + LANES, self._code_type)
         scratch = np.empty(int(baskets.lengths.max(initial=0)) + LANES, self._code_type)
         filled = _spool_sorted(baskets, scratch, spooled, self._partners)
-        self._writer.append(batch_of(code=spooled[: -(-filled // LANES) * LANES]))
+        self._writer.append(batch_of(code=spooled[: -(-filled // LANES) * LANES]), weight.bit_length() - 1)
 
     def close(self) -> dict[str, list[Part]]:
         """The tables `baskets` and `partners`."""
@@ -62,12 +79,12 @@ class Sweep(NamedTuple):
     in_rows: bool  # of the triangle; or else in lists
 
 
-def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) -> list[Sweep]:
+def plan_sweeps(folder: Folder, budget: Budget, items: Items, spooled: Outcome, tasks: int) -> list[Sweep]:
     """Sweeps that each fit in a thread's memory, and that give at least so many tasks about equal work."""
     partners, room = summed(folder, spooled["partners"]), budget.of(Share.SWEEP)
-    cells = np.arange(len(partners))
-    as_rows = cells + np.minimum(partners // WRAP, 8 * cells) * _BYTES_PER_CARRY
-    as_lists = partners * (2 if len(partners) < 1 << 16 else 4) + 16
+    cells = np.arange(len(partners)) - items.firsts
+    as_rows = cells * cell_type(items).itemsize + np.minimum(partners // WRAP, 8 * cells) * _BYTES_PER_CARRY
+    as_lists = partners * code_type(items).itemsize + 16
     least_rows = int(np.flatnonzero(as_lists > room).max(initial=-1)) + 1
     with_rows = least_rows + int(offsets_from(as_rows - as_lists, np.int64)[least_rows:].argmin())
     work = (partners * (room * tasks / max(1, partners.sum()))).astype(np.int64)  # `room` is one task's share of it
@@ -80,19 +97,23 @@ def plan_sweeps(folder: Folder, budget: Budget, spooled: Outcome, tasks: int) ->
     return [sweep for sweep in sweeps if partners[sweep.first : sweep.stop].any()]
 
 
-def sweep_pairs(folder: Folder, budget: Budget, spooled: Outcome, sweep: Sweep, min_count: int, limit: int) -> Outcome:
+def sweep_pairs(
+    folder: Folder, budget: Budget, items: Items, spooled: Outcome, sweep: Sweep, min_count: int, limit: int
+) -> Outcome:
     """One sweep's part of L2, and its number of distinct pairs. Raises once L2 passes the limit."""
-    blocks = (to_numpy(batch["code"]) for batch in folder.read(spooled["baskets"]))
+    blocks = ((to_numpy(block), power) for block, power in spooled_blocks(folder, spooled))
     if sweep.in_rows:
-        found = _count_in_rows(blocks, sweep, min_count, budget.chunk)
+        found = _count_in_rows(blocks, items, sweep, min_count, budget.chunk)
     else:
         partners = summed(folder, spooled["partners"], slice(sweep.first, sweep.stop))
-        found = _count_in_lists(blocks, sweep, partners, min_count, budget.chunk)
+        found = _count_in_lists(blocks, items, sweep, partners, min_count, budget.chunk)
     writer, distinct = folder.writer("L2"), 0
     for pairs, counts, met in found:
-        if record("pairs", len(pairs)) > limit:
+        counts = counts.astype(np.int64, copy=False)
+        kept = frequent_pairs(items, min_count, to_arrow(pairs), counts)
+        if record("pairs", int(np.count_nonzero(kept))) > limit:
             raise TooManyResults
-        writer.append(batch_of(value=to_arrow(pairs), count=counts.astype(np.int64, copy=False)))
+        writer.append(batch_of(value=pairs[kept], count=counts[kept]))
         distinct += met
     return Outcome({"L2": writer.close()}, {"distinct": distinct})
 
@@ -107,24 +128,29 @@ def summed(folder: Folder, partners: Parts, classes: slice = slice(None)) -> np.
 
 
 def _count_in_rows(
-    blocks: Iterable[np.ndarray], sweep: Sweep, min_count: int, chunk: int
+    blocks: Iterable[tuple[np.ndarray, int]], items: Items, sweep: Sweep, min_count: int, chunk: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    """Batches of frequent pairs with their counts, each with a part of the number of pairs that occur."""
-    starts = offsets_from(np.arange(sweep.first, sweep.stop), np.int64)
-    cells, carries = np.zeros(starts[-1], np.uint8), _Carries()
-    wrapped = np.empty(chunk + sweep.stop, np.uint32)
-    for block in blocks:
-        places, done = places_in(block, sweep.first + 1, sweep.stop + 1), 0
+    """Batches of frequent pairs with their counts, each with a part of the number of pairs that occur.
+
+    A class's row has a cell for each commoner item of its own group.
+    """
+    firsts = items.firsts[sweep.first : sweep.stop]
+    starts = offsets_from(np.arange(sweep.first, sweep.stop) - firsts, np.int64)
+    cells, carries = np.zeros(starts[-1], cell_type(items)), _Carries()
+    wrapped, origins = np.empty(chunk + sweep.stop, np.uint32), starts[:-1] - firsts - 1  # less the raising of ranks
+    for block, power in blocks:
+        places, done, weight = places_in(block, sweep.first + 1, sweep.stop + 1), 0, cells.dtype.type(1 << power)
         while done < len(places):
             checkpoint()
-            done, found = _add_to_rows(block, places, done, sweep.first + 1, starts, cells, wrapped)
+            done, found = _add_to_rows(block, weight, places, done, sweep.first + 1, origins, cells, wrapped)
             carries.add(wrapped[:found])
     heavy, counts = carries.summed()
     counts, cells[heavy] = WRAP * counts + cells[heavy], 0
-    frequent = counts >= min_count
-    yield pairs_at(heavy[frequent], starts, sweep.first), counts[frequent], len(heavy) + int(np.count_nonzero(cells))
-    for pairs, light in filled_cells(cells, starts, sweep.first, min_count, chunk) if min_count < WRAP else ():
-        yield pairs, light, 0
+    pairs = pairs_at(heavy, starts, sweep.first)
+    yield pairs + items.firsts[pairs >> 32], counts, len(heavy) + int(np.count_nonzero(cells))
+    if min_count <= np.iinfo(cells.dtype).max:
+        for pairs, light in filled_cells(cells, starts, sweep.first, min_count, chunk):
+            yield pairs + items.firsts[pairs >> 32], light, 0
 
 
 class _Carries:
@@ -151,20 +177,24 @@ class _Carries:
 
 
 def _count_in_lists(
-    blocks: Iterable[np.ndarray], sweep: Sweep, partners: np.ndarray, min_count: int, chunk: int
+    blocks: Iterable[tuple[np.ndarray, int]],
+    items: Items,
+    sweep: Sweep,
+    partners: np.ndarray,
+    min_count: int,
+    chunk: int,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     """As `_count_in_rows`."""
-    offsets, listed = offsets_from(partners), None
-    cursors = offsets[:-1].copy()
-    for block in blocks:
-        listed = np.empty(offsets[-1], block.dtype) if listed is None else listed
-        _list_partners(block, places_in(block, sweep.first + 1, sweep.stop + 1), sweep.first + 1, cursors, listed)
-    row = np.zeros(sweep.stop + 1, np.uint32)
+    offsets = offsets_from(partners)
+    cursors, listed = offsets[:-1].copy(), np.empty(offsets[-1], code_type(items))
+    for block, power in blocks:
+        places = places_in(block, sweep.first + 1, sweep.stop + 1)
+        _list_partners(block, power << POWER_SHIFT, places, sweep.first + 1, cursors, listed)
+    row = np.zeros(sweep.stop + 1, np.int64 if items.weighted else np.uint32)
     for some in runs(partners, 4 * chunk):
         checkpoint()
-        found = np.empty(
-            (2, min(int(partners[some].sum()) // min_count, sweep.stop * len(partners[some])) + 1), np.int64
-        )
+        most = int(partners[some].sum()) // (1 if items.weighted else min_count)
+        found = np.empty((2, min(most, sweep.stop * len(partners[some])) + 1), np.int64)
         size, met = _count_lists(
             offsets[some.start : some.stop + 1], listed, sweep.first + some.start, min_count, row, found
         )
@@ -212,24 +242,25 @@ def _spool_sorted(baskets: Lists, scratch: np.ndarray, spooled: np.ndarray, part
 @kernel
 def _add_to_rows(
     block: np.ndarray,
+    weight: int,
     places: np.ndarray,
     done: int,
     first: int,
-    starts: np.ndarray,
+    origins: np.ndarray,
     cells: np.ndarray,
     wrapped: np.ndarray,
 ) -> tuple[int, int]:
     """How many places are done when it pauses, and how many cells wrapped. A place adds its partners to a row."""
     work = found = 0
-    room = len(wrapped) - first - len(starts)  # a place has fewer partners than its rank
+    room = len(wrapped) - first - len(origins)  # a place has fewer partners than its rank
     while done < len(places) and work < _PAIRS_PER_CALL and found <= max(room, 0):
         place = np.uint64(places[np.uint64(done)])
-        before = np.uint64(starts[np.uint64(block[place] - first)] - 1)  # its row's start, less the raising of ranks
+        before = np.uint64(origins[np.uint64(block[place] - first)])
         earlier = place - ONE
         while block[earlier]:
             cell = before + np.uint64(block[earlier])
-            count = cells[cell] = np.uint8(cells[cell] + np.uint8(1))
-            if count == 0:
+            cells[cell] += weight
+            if cells[cell] == 0:
                 wrapped[np.uint64(found)] = cell
                 found += 1
             earlier -= ONE
@@ -238,13 +269,15 @@ def _add_to_rows(
 
 
 @kernel
-def _list_partners(block: np.ndarray, places: np.ndarray, first: int, cursors: np.ndarray, listed: np.ndarray) -> None:
+def _list_partners(
+    block: np.ndarray, tag: int, places: np.ndarray, first: int, cursors: np.ndarray, listed: np.ndarray
+) -> None:
     """Appends the partners at each place to its class's list."""
     for place in places:
         owner, earlier = np.uint64(block[np.uint64(place)] - first), np.uint64(place) - ONE
         cursor = np.uint64(cursors[owner])
         while block[earlier]:
-            listed[cursor] = block[earlier]
+            listed[cursor] = block[earlier] | tag
             cursor, earlier = cursor + ONE, earlier - ONE
         cursors[owner] = cursor
 
@@ -257,11 +290,13 @@ def _count_lists(
     size, met = ZERO, 0
     for owner in range(len(offsets) - 1):
         partners = stretch(listed, offsets[owner], offsets[owner + 1] - offsets[owner])
-        for partner in partners:
-            row[partner] += 1
-        for partner in partners:
+        for tagged in partners:
+            partner, weight = untagged(tagged)
+            row[partner] += weight
+        for tagged in partners:
+            partner = untagged(tagged)[0]
             count, row[partner] = row[partner], 0
-            found[0, size], found[1, size] = (first + owner) << 32 | partner - 1, count
+            found[0, size], found[1, size] = (first + owner) << 32 | signed(partner) - 1, count
             size += np.uint64(count >= min_count)
             met += count > 0
     return signed(size), met

@@ -1,5 +1,6 @@
 """From what the user asks for to what mining must store. It is planned here, once, and never changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from ..base.jit import also_in_kernels
 from ..base.lists import Lists
 from ..errors import TooManyResults
 from ..options import MAX_RESULTS, RuleOptions, Selection, Threshold
+from ..sources.chunk import Grouping, Source
 from ..sources.values import as_text, parse_items
 from .rule_counts import RuleLimit
 
@@ -70,7 +72,7 @@ class Goal:
     """Some of the frequent itemsets. A store of generators holds a few others too, which a join removes."""
 
     shape: Shape = Shape()  # noqa: RUF009 (it cannot change)
-    contains: tuple[pa.Array | None, ...] = ()  # plain values; None is one that the data's type cannot hold
+    contains: tuple[pa.Array | None, ...] = ()  # each as its plain value, or in groups one for each; None for no value
     top: int | None = None  # if given, only the first `top` are needed
     limit: int = UNLIMITED
     on_the_way: bool = False  # whether they are not the result, but needed to find it
@@ -86,12 +88,12 @@ class Goal:
         """What tells it from the other goals of one run."""
         return f"{self.shape} {self.top}"
 
-    def admits(self, itemsets: Lists, required: np.ndarray) -> np.ndarray:
-        """Which itemsets have an allowed length and hold every `required` item, numbered as theirs are."""
+    def admits(self, itemsets: Lists, required: Sequence[np.ndarray]) -> np.ndarray:
+        """Which itemsets have an allowed length and hold every `required` item, which flags mark by number."""
         lengths = itemsets.lengths
         admitted = (lengths >= self.shape.minlen) & (lengths <= self.shape.maxlen)
-        for code in required:
-            admitted &= itemsets.count_where(itemsets.codes == code) > 0
+        for flags in required:
+            admitted &= itemsets.count_where(flags.take(itemsets.codes)) > 0
         return admitted
 
     def with_shape(self, **changes: Any) -> "Goal":
@@ -184,6 +186,30 @@ class MiningPlan:
             commonest=commonest,
             rule_limit=rule_limit,
         )
+
+    def for_source(self, source: Source) -> "MiningPlan":
+        """The plan as it must be for a source's groups, and for the ancestors of its items."""
+        plan = self.in_groups(source.grouping) if source.grouping else self
+        return plan.without_relatives() if source.ancestors else plan
+
+    def without_relatives(self) -> "MiningPlan":
+        """The plan for items that have ancestors, which a search only passes over if it stores itemsets one by one."""
+        if not self.searched.kind.judged_by_supersets:
+            return replace(self, stored=replace(self.stored, families=False))
+        stored = replace(self.stored_by_trees, limit=max(self.stored.limit, MAX_RESULTS), on_the_way=True)
+        return replace(self, stored=stored, judged=None)
+
+    def in_groups(self, grouping: Grouping) -> "MiningPlan":
+        """The plan for the source of some groups. For several, `top` is left to whoever takes their rows apart."""
+        several, plan = len(grouping.baskets) > 1, self
+        for name in ("wanted", "stored"):
+            goal = getattr(self, name)
+            goal = replace(goal, contains=tuple(map(grouping.in_every_group, goal.contains)))
+            if several:
+                goal = replace(goal, top=None, limit=self.most_rows if goal.top else goal.limit)
+            plan = replace(plan, **{name: replace(goal, families=goal.families and not (several and goal.contains))})
+        plan = replace(plan, threshold=Threshold(mincount=int(grouping.min_counts.min())), ordered=True)
+        return replace(plan, samples=False, commonest=None) if several else plan
 
     @property
     def most_rows(self) -> int:

@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import to_arrow, to_numpy
+from ..base.arrays import batch_of, to_arrow, to_numpy, true_at
+from ..base.jit import inline, kernel
 from ..base.lists import DROPPED, Lists
+from ..base.views import list_at
 from ..base.vocabulary import Vocabulary, keys_of
 from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome
-from ..sources.chunk import Chunk
+from ..sources.chunk import Chunk, Source
 from ..sources.values import restore
 
 _BYTES_PER_ITEM = 64  # its hash slots, count and code, and its entries in the graph and the assignment
@@ -34,12 +36,29 @@ class Items:
         by_value = to_numpy(pc.sort_indices(restore(self.values, item_type)))
         self.codes = np.empty(len(by_value), np.uint32)  # by rank; results name an item by its code
         self.codes[by_value] = np.arange(len(by_value))
+        self.row_share = ranked.totals.get("rows", 1) / ranked.totals.get("baskets", 1)  # below 1 if they are weighted
+        own = {name: table[name] for name in table.schema.names}
+        # Of each item's group, the minimum count and the first rank; and each item's ancestors. See `Source`.
+        self.least, self.firsts = (
+            to_numpy(own[name]) if name in own else np.zeros(len(self), np.int64) for name in ("least", "first")
+        )
+        none = Lists(np.zeros(len(self) + 1, np.uint32), np.zeros(0, np.uint32))
+        self.ancestors = Lists.from_arrow(own["ancestors"]) if "ancestors" in own else none
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Items, self._arguments
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @property
+    def weighted(self) -> bool:
+        return self.row_share < 1
+
+    @property
+    def rows(self) -> np.ndarray:
+        """About how many of the chunks' baskets hold each item. Weights make them fewer than its count."""
+        return np.ceil(self.counts * self.row_share).astype(np.int64) if self.weighted else self.counts
 
     @cached_property
     def in_order(self) -> pa.Array:
@@ -57,9 +76,18 @@ class Items:
         """The rank of each plain value, or `DROPPED`."""
         return self._vocabulary.find(keys_of(values))
 
-    def required_ranks(self, contains: Sequence[pa.Array | None]) -> np.ndarray:
-        """The ranks of the items that a wanted itemset must hold; one that is not here gets a rank that none has."""
-        return np.array([len(self) if item is None else self.ranks(item)[0] for item in contains], np.uint32)
+    def required(self, contains: Sequence[pa.Array | None]) -> list[np.ndarray]:
+        """For each of a goal's required items, which ranks are that item."""
+        return [
+            np.zeros(len(self), bool) if item is None else true_at(pc.is_in(self.values, item)) for item in contains
+        ]
+
+    def allows(self, itemsets: Lists, counts: np.ndarray) -> np.ndarray:
+        """Which itemsets of ranks reach their group's minimum count, and hold no item beside its ancestor."""
+        allowed = counts >= self.least.take(itemsets.codes.take(itemsets.offsets[:-1]))
+        if len(self.ancestors.codes):
+            _forbid_relatives(itemsets, self.ancestors, allowed)
+        return allowed
 
     def ranked(self, chunk: Chunk, wanted: np.ndarray | None = None) -> Lists:
         """A chunk's baskets as sets of ranks, of all these items or only of the wanted ones."""
@@ -75,16 +103,49 @@ def bytes_for(items: int, value_bytes: int, threads: int) -> int:
 
 
 def rank(
-    folder: Folder, counted: pa.RecordBatch, first: Sequence[pa.Array | None] = (), leading: np.ndarray | None = None
+    folder: Folder,
+    counted: pa.RecordBatch,
+    first: Sequence[pa.Array | None] = (),
+    leading: np.ndarray | None = None,
+    source: Source | None = None,
 ) -> Outcome:
-    """The table L1: these values and counts, commonest first.
+    """The table L1: these values and counts, commonest first, or so within each of a source's groups.
 
     The `first` items win ties: as columns of every class, required items turn up all through the search.
     The `leading` ones come before all others, so that a search adds them last.
     """
-    values = pa.concat_arrays([counted["value"][:0], *(item for item in first if item is not None)])
-    keys = counted.append_column("first", pc.is_in(counted["value"], value_set=values))
-    leading = np.zeros(counted.num_rows, bool) if leading is None else leading
-    highest_first = [(name, "descending") for name in ("leading", "count", "first")]
-    order = pc.sort_indices(keys.append_column("leading", to_arrow(leading)), [*highest_first, ("value", "ascending")])
-    return Outcome({"L1": folder.write("L1", [counted.take(order)])}, {"leading": int(leading.sum())})
+    values, grouping = counted["value"], source.grouping if source else None
+    required = pa.concat_arrays([values[:0], *(item for item in first if item is not None)])
+    leading = np.zeros(len(values), bool) if leading is None else leading
+    groups = grouping.groups(values) if grouping else np.zeros(len(values), np.int8)
+    keys = batch_of(leading=leading, group=-groups, count=counted["count"], first=pc.is_in(values, required))
+    order = [*((name, "descending") for name in keys.schema.names), ("value", "ascending")]
+    ranked = counted.take(pc.sort_indices(keys.append_column("value", values), order))
+    if grouping:
+        groups = grouping.groups(ranked["value"])
+        ranked = ranked.append_column("least", to_arrow(grouping.min_counts[groups]))
+        ranked = ranked if leading.any() else ranked.append_column("first", to_arrow(groups.searchsorted(groups)))
+    if source and source.ancestors:
+        ranked = ranked.append_column("ancestors", source.ancestors(ranked["value"]).to_arrow())
+    return Outcome({"L1": folder.write("L1", [ranked])}, {"leading": int(leading.sum())})
+
+
+@inline
+def are_relatives(ancestors: Lists, one: int, other: int) -> bool:
+    """Whether either item is an ancestor of the other."""
+    related = False
+    if len(ancestors.codes):
+        for ancestor in list_at(ancestors, one):
+            related |= ancestor == other
+        for ancestor in list_at(ancestors, other):
+            related |= ancestor == one
+    return related
+
+
+@kernel
+def _forbid_relatives(itemsets: Lists, ancestors: Lists, allowed: np.ndarray) -> None:
+    for row in range(len(allowed)):
+        itemset = list_at(itemsets, row)
+        for later in range(1, len(itemset)):
+            for earlier in range(later):
+                allowed[row] &= not are_relatives(ancestors, itemset[earlier], itemset[later])

@@ -29,6 +29,7 @@ class ClassRows(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
     words: np.ndarray
+    weights: np.ndarray  # of the rows of each run
 
 
 class _Block(NamedTuple):
@@ -56,15 +57,18 @@ class RowBuffer:
         self, classes: np.ndarray, columns: Lists, least: int, words: int, drain: Callable[[ClassRows], None]
     ) -> None:
         self._classes = _Classes(classes, columns, least, np.zeros(4 * (columns.rows + 1), np.uint64))
-        self._drain = drain
+        self._drain, self._weight = drain, 1
         self._words = np.empty(words + int(columns.lengths.max(initial=0)), np.uint64)
         self._runs = np.empty((3, words // 8 + 1), np.uint32)  # the item, start and end of each
         self._state = np.zeros(6, np.int64)
         # Each block pays for every class's columns, so with many of those it is better large than in cache.
         self.block_items = max(_BLOCK_ITEMS, min(len(columns.codes) // 2 + 4 * columns.rows, words // 8))
 
-    def add(self, baskets: Lists) -> None:
-        """Builds the rows of some ranked baskets."""
+    def add(self, baskets: Lists, weight: int) -> None:
+        """Builds the rows of some ranked baskets. Those in one buffer all have the same weight."""
+        if weight != self._weight:
+            self.flush()
+            self._weight = weight
         size = min(len(baskets.codes), self.block_items + int(baskets.lengths.max(initial=0)))
         holders = Lists(np.empty(self._classes.columns.rows + 2, np.uint32), np.empty(size, np.uint32))
         block = _Block(np.empty(5 * size, np.uint32), holders, np.empty(65, np.int64))
@@ -78,7 +82,8 @@ class RowBuffer:
     def flush(self) -> None:
         items, starts, ends = self._runs[:, : self._state[_RUNS]]
         if len(items):
-            self._drain(ClassRows(group(items, self._classes.columns.rows), starts, ends, self._words))
+            runs, weights = group(items, self._classes.columns.rows), np.full(len(items), self._weight)
+            self._drain(ClassRows(runs, starts, ends, self._words, weights))
         self._state[_WORDS:] = 0
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..base.arrays import to_arrow
 from ..base.lists import Lists
@@ -39,13 +38,17 @@ class Sampler:
             while sum(2 * each.baskets.codes.size + each.values.nbytes for each in self._chunks) > self._limit:
                 thinned = (self._thinned(each, 0.7) for each in self._chunks)
                 self._chunks, self._share = [each for each in thinned if each.baskets.rows], self._share * 0.7
-            if len(self._chunks) > 32:
-                self._chunks = [Chunk.joined(self._chunks)]
+            if len(self._chunks) > 96:  # there are at most 53 weights
+                self._chunks = self._joined()
 
     def close(self, folder: Folder) -> Outcome:
         """The table `sample`, and the total `sampled`."""
-        spooled = write_spool([Chunk.joined(self._chunks)] if self._chunks else [], folder, "sample")
+        spooled = write_spool(self._joined(), folder, "sample")
         return Outcome(spooled.tables, {"sampled": spooled.totals["baskets"]})
+
+    def _joined(self) -> list[Chunk]:
+        weights = {each.weight for each in self._chunks}
+        return [Chunk.joined([each for each in self._chunks if each.weight == weight]) for weight in weights]
 
     def _thinned(self, chunk: Chunk, share: float) -> Chunk:
         """A share of the chunk's baskets, with only the values that they use."""
@@ -55,7 +58,9 @@ class Sampler:
         )
         used = np.bincount(baskets.codes, minlength=len(chunk.values)) > 0
         codes = (np.cumsum(used) - 1).astype(np.uint32)
-        return Chunk(Lists(baskets.offsets, codes[baskets.codes]), chunk.values.filter(to_arrow(used)))
+        return Chunk(
+            Lists(baskets.offsets, codes[baskets.codes]), chunk.values.filter(to_arrow(used)), weight=chunk.weight
+        )
 
 
 class Sample(NamedTuple):
@@ -63,7 +68,7 @@ class Sample(NamedTuple):
 
     job: Job
     scanned: Outcome
-    item_type: pa.DataType
+    source: Source
     miner: Miner
 
     @property
@@ -73,7 +78,13 @@ class Sample(NamedTuple):
     def mine(self, plan: MiningPlan, min_count: int) -> "Mined":
         """The sample's itemsets under a plan. The job's figures and its work folder's steps take no notice."""
         job, plan = self.job, replace(plan, threshold=Threshold(mincount=min_count), strategy="auto", samples=False)
-        source = Source(splits_of(job.folder, self.scanned["sample"]), unpack, self.item_type, "")
+        source = Source(
+            splits_of(job.folder, self.scanned["sample"]),
+            unpack,
+            self.source.item_type,
+            "",
+            ancestors=self.source.ancestors,
+        )
         with Activity().current():
             return self.miner(
                 replace(job, workdir=Workdir(job.scratch), workers=job.threads, progress=False), source, plan
@@ -83,6 +94,7 @@ class Sample(NamedTuple):
         """How many itemsets of a goal the sample has; None if they pass its limit."""
         goal = replace(goal, families=goal.shape.kind == Kind.ALL, kept=False, rule_limit=None)
         plan = MiningPlan(Threshold(), "auto", wanted=goal, kinds=frozenset(), stored=goal, ordered=False)
+        plan = plan.without_relatives() if self.source.ancestors else plan
         try:
             return sum(self.mine(plan, min_count).lk.by_length.values())
         except TooManyResults:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ..errors import InputError
@@ -22,6 +23,16 @@ def scan(job: Job, source: Source, number: int, what: str, task: Callable[..., O
         source.verify()  # also after a failure, which the change may have caused
 
 
+def scan_again(
+    job: Job, source: Source, number: int, what: str, baskets: int, task: Callable[..., Outcome], *arguments: Any
+) -> Outcome:
+    """As `scan`, for a later one, which must meet as many baskets as scan 1 did."""
+    outcome = scan(job, source, number, what, task, *arguments)
+    if outcome.totals["baskets"] != baskets:
+        raise InputError("the input changed between scans; run again on a copy that nothing writes to")
+    return outcome
+
+
 @dataclass(frozen=True)
 class Run:
     """One source being mined under one plan."""
@@ -38,7 +49,7 @@ class Run:
 
     def sample(self, scanned: Outcome) -> Sample:
         """The sample that a scan kept."""
-        return Sample(self.job, scanned, self.source.item_type, self.miner)
+        return Sample(self.job, scanned, self.source, self.miner)
 
     def name(self, step: str) -> str:
         """The step's name in the work folder.
@@ -55,12 +66,8 @@ class Run:
     def scan_again(
         self, number: int, what: str, baskets: int, task: Callable[..., Outcome], *arguments: Any
     ) -> Outcome:
-        """The outcome of scan 2 or 3, as a step. It must meet as many baskets as scan 1 did."""
+        """The outcome of scan 2 or 3, as a step."""
 
-        def work() -> Outcome:
-            outcome = scan(self.job, self.source, number, what, task, *arguments)
-            if outcome.totals["baskets"] != baskets:
-                raise InputError("the input changed between scans; run again on a copy that nothing writes to")
-            return outcome
-
-        return self.step(f"scan {number}", work)
+        return self.step(
+            f"scan {number}", partial(scan_again, self.job, self.source, number, what, baskets, task, *arguments)
+        )

@@ -43,10 +43,11 @@ class StoreWriter:
         folder, items, self._goal, best = destination
         self._table = "rules" if self._goal.shape.kind == Kind.ANTECEDENTS else "itemsets"
         self._writer, self._partition = folder.writer(self._table), partition
+        self._items = items
         self._codes, self._code_type = items.codes, np.min_scalar_type(len(items))
         self._item_counts, self._count_type = items.counts, np.min_scalar_type(int(items.counts.max()))
         self._best, self.leading = best.for_task(), items.leading if self._goal.anchors else 0
-        self._required = items.required_ranks(self._goal.contains)
+        self._required = items.required(self._goal.contains)
         self._by_length: Counter[str] = Counter()
 
     @property
@@ -60,13 +61,14 @@ class StoreWriter:
         With masks of `optional` positions they are families, all of whose members are admitted or none.
         """
         lengths = itemsets.lengths
-        self._stop_if_runaway(int(lengths.max(initial=0)))
-        wanted = self._goal.admits(itemsets, self._required)
+        allowed = self._items.allows(itemsets, counts)
+        wanted = allowed & self._goal.admits(itemsets, self._required)
         if self._goal.top:
             self._best.add(counts[wanted], lengths[wanted])
         floor = self.floor
         wanted &= counts >= floor.least + (lengths > floor.length)
         rows = np.flatnonzero(wanted)
+        self._stop_if_runaway(int(lengths.max(initial=0, where=allowed)))
         optional = np.zeros(len(rows), np.uint32) if optional is None else optional[rows]
         self._count(members_by_length(lengths[rows], optional))
         if (rules := self._goal.rule_limit) and lengths.max(initial=0) > _SHORT_FOR_RULES:

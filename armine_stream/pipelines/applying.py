@@ -3,15 +3,13 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 
-from ..answers.catalog import as_binned, respelled, saved_item_type
-from ..answers.rendering import RULE_COUNTS, compared
-from ..base.arrays import empty_batch, to_numpy
+from ..answers.saved_items import as_binned, respelled, saved_item_type
+from ..base.arrays import to_numpy
 from ..errors import UsageError
 from ..options import (
     DEFAULT_MEASURES,
@@ -26,37 +24,40 @@ from ..results.blocks import Blocks
 from ..results.result import Result
 from ..runtime.job import start
 from ..sources.opening import open_source
-from .common import Given, about_run, add_stats, paths_read, reading_for, saved_as
+from .common import Given, about_run, add_stats, check_group_names, items_reading_for, paths_read, reading_for, saved_as
 
 
 @contextmanager
 def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     """Saved rows with their counts on other baskets."""
-    from ..answers.recounting import recounted
+    from ..answers.recounting import Comparer, recounted, without_groups
 
-    asked, reading, resources = RuleOptions.of(given).measure, Reading.of(given), Resources.of(given)
-    old = saved_as(saved, resources, ("itemsets", "rules"))
+    options, reading, resources = RuleOptions.of(given), Reading.of(given), Resources.of(given)
+    old, against_others = saved_as(saved, resources, ("itemsets", "rules")), bool(reading.by)
     reading = replace(reading_for(old, reading), target=old.about["filters"].get("target"))
-    if asked and old.kind != "rules":
+    if options.measure and old.kind != "rules":
         raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
-    measures = list(dict.fromkeys([*(n for n in old.schema.names if n in DEFAULT_MEASURES + EXTRA_MEASURES), *asked]))
+    shown = [name for name in old.schema.names if name in DEFAULT_MEASURES + EXTRA_MEASURES and name not in old.by]
+    comparer = Comparer(without_groups(old), list(dict.fromkeys([*shown, *options.measure])), None, bool(old.by))
     with start(resources, reading.needs_sql) as job:
-        source = open_source(job, inputs, reading, resources.filesystem, scans=1)
-        outcome, blocks = recounted(job, old, source)
-        baskets = outcome.totals["baskets"]
-        render = partial(compared, old_baskets=old.about["baskets"], baskets=baskets, measures=measures)
-        counted = pa.schema([*old.schema, *((f"new_{name}", pa.int64()) for name in RULE_COUNTS)])
-        about = about_run(inputs, source, baskets, old.about["min_count"], reading)
-        about["old_baskets"] = old.about["baskets"]
+        source = open_source(job, inputs, reading, resources.filesystem, scans=1, spooled=bool(reading.by))
+        check_group_names(source.group_fields, [*comparer.schema.names, "old_baskets"])
+        outcome, blocks, groups = recounted(job, old, source, against_others, options.alpha and float(options.alpha))
+        about = about_run(inputs, source, outcome.totals["baskets"], old.about["min_count"], reading, options)
+        about["old_baskets"], comparer = old.about["baskets"], replace(comparer, groups=groups)
         if old.about["filters"].get("unordered"):  # the rows keep their order
             about["filters"]["unordered"] = True
-        schema, protected = render(empty_batch(counted)).schema, paths_read(resources, inputs, saved)
-        result = Result(job, "recount", blocks, render, schema, about, protected)
-        notes = [*source.notes, *([] if len(result) else ["The saved result is empty."])]
-        if len(result) and not any(to_numpy(batch["count"]).any() for batch in result.batches()):
+        protected = paths_read(resources, inputs, saved, catalog=reading.catalog)
+        result = Result(job, "recount", blocks, comparer, comparer.schema, about, protected)
+        notes = source.notes_after(outcome.totals)
+        if not len(result):
+            unchanged = "No row changed by more than chance would explain." if options.alpha else "There are no groups."
+            notes.append(unchanged if old.rows else "The saved result is empty.")
+        elif not any(to_numpy(block["new_count"]).any() for block in blocks.read()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
         yield result
-        add_stats(job, result, source.understood(outcome.totals), notes)
+        stats = source.understood(outcome.totals) | ({} if groups is None else {"groups": len(groups)})
+        add_stats(job, result, stats, notes)
 
 
 @contextmanager
@@ -72,10 +73,16 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         raise UsageError("give either baskets to read, or the items of one basket with --with ITEM")
     saved = saved_as(rules, resources, ("rules",))
     reading = (
-        replace(reading, layout="baskets", fold_case=reading.fold_case or saved.fold_case)
-        if wanted.contains
-        else reading_for(saved, reading)
+        replace(items_reading_for(saved, reading), layout="baskets") if wanted.contains else reading_for(saved, reading)
     )
+    if reading.weight:
+        raise UsageError(
+            "a basket's offers do not depend on its weight; leave that column out with --ignore, not --weight"
+        )
+    if saved.by and wanted.contains:
+        raise UsageError(
+            f"these rules are by {' and '.join(saved.by)}, which --with cannot give; give baskets with those columns"
+        )
     if any(each.equal for each in reading.bins):
         raise UsageError(
             "equal bins of these baskets would not be those of the rules; give --bin its edges, or drop it"
@@ -84,6 +91,9 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         typed = respelled(as_binned(wanted.contains, saved.about), saved_item_type(saved), reading.fold_case)
         baskets = [typed] if typed else inputs
         source = open_source(job, baskets, reading, resources.filesystem, scans=1, keyed=True)
+        check_group_names(
+            source.group_fields, ("basket", "rank", "item", *["label"] * ("consequent_labels" in saved.schema.names))
+        )
         with job.phase("reading the rules"):
             recommender = Recommendations(job, saved, source, wanted.top or RECOMMENDATIONS)
         source = replace(source, layout="the items given") if typed else source
@@ -99,9 +109,10 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
 
         with closing(scan()) as batches:
             blocks = Blocks.of_batches(job, chain(list(islice(batches, 1)), batches))  # the first shows the key's type
-            protected = paths_read(resources, baskets, rules)
+            protected = paths_read(resources, baskets, rules, catalog=reading.catalog)
             result = Result(job, "recommendations", blocks, recommender.render, recommender.schema, about, protected)
             yield result
-        notes = [*source.notes, *(recommender.catalog.unmatched("--with", typed) if typed else [])]
+        notes = recommender.known.unmatched("--with", typed) if typed and not reading.roll_up else []
+        notes += [] if typed else source.notes_after(skipped)
         notes += [] if len(result) else ["No rule has an antecedent inside a basket and an item that the basket lacks."]
         add_stats(job, result, source.understood(skipped), notes)

@@ -1,16 +1,20 @@
 """What the pipelines share: saved results as input, and the description of a run."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
+
+import pyarrow as pa
 
 from ..errors import InputError, UsageError
 from ..options import (
     Reading,
     Resources,
     Threshold,
+    command_words,
 )
+from ..results.display import shell_line
 from ..results.result import Result
 from ..results.saved import Saved, open_saved
 from ..runtime.job import Job
@@ -18,6 +22,7 @@ from ..sources.chunk import Source
 from ..sources.rows import loosely
 from ..sources.shaping.decoding import exclusion
 from ..storage.finding import describe, input_paths
+from ..storage.urls import redact
 
 Given = Mapping[str, Any]
 
@@ -27,9 +32,25 @@ def identity_of(command: str, threshold: Threshold, wanted: object, resources: R
     return command, threshold, wanted, resources.strategy, resources.memory, resources.threads
 
 
+def items_reading_for(saved: Saved, reading: Reading) -> Reading:
+    """The reading with a saved result's folding, and with its levels or roll-up, which need a catalog again."""
+    reading = replace(reading, fold_case=reading.fold_case or saved.fold_case)
+    if not (used := saved.about.get("catalog")):
+        return reading
+    flags = shell_line(command_words({name: tuple(each) if name == "level" else each for name, each in used.items()}))
+    if reading.catalog is None:
+        raise UsageError(f"the saved result was made with {flags}, so it needs its catalog again; add --catalog FILE")
+    return replace(
+        reading, level=reading.level or used.get("level", ()), roll_up=reading.roll_up or used.get("roll_up")
+    )
+
+
 def reading_for(saved: Saved, reading: Reading) -> Reading:
-    """How to read baskets that are to meet a saved result: their items are folded, binned and cut as its were."""
-    reading, bins = replace(reading, fold_case=reading.fold_case or saved.fold_case), saved.about.get("bins", {})
+    """How to read baskets that are to meet a saved result: their items and groups are made as its were."""
+    reading, bins = items_reading_for(saved, reading), saved.about.get("bins", {})
+    if saved.by and reading.by and [*map(loosely, reading.by)] != [*map(loosely, saved.by)]:
+        raise UsageError(f"the saved rows are by {' and '.join(saved.by)}, and meet only their own groups; drop --by")
+    reading = replace(reading, by=tuple(saved.by) or reading.by)
     if "cuts" in saved.about:
         reading = replace(reading, cuts=tuple((name, tuple(cuts)) for name, cuts in saved.about["cuts"].items()))
     if not bins or reading.layout not in (None, "table"):
@@ -61,9 +82,23 @@ def saved_as(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
     return saved
 
 
-def paths_read(resources: Resources, *inputs: Any) -> list[str]:
+def check_group_names(fields: Iterable[pa.Field], columns: Collection[str]) -> None:
+    """Raises if a column of --by is named as one of a result's other columns is."""
+    for name in (field.name for field in fields if field.name in (*columns, "baskets")):
+        raise UsageError(
+            f"the result has a column {name!r} of its own, so --by cannot name one; give it another name, as in"
+            f""" --derive 'my_{name}="{name}"' --by my_{name}"""
+        )
+
+
+def paths_read(resources: Resources, *inputs: Any, catalog: object = None) -> list[str]:
     """The files that were read, which the result must not be written over."""
-    return [path for each in inputs if not isinstance(each, Result) for path in input_paths(each, resources.filesystem)]
+    return [
+        path
+        for each in (*inputs, catalog)
+        if not isinstance(each, Result)
+        for path in input_paths(each, resources.filesystem)
+    ]
 
 
 def about_run(inputs: Any, source: Source | None, baskets: int, min_count: int, *groups: Any) -> dict[str, Any]:
@@ -71,6 +106,7 @@ def about_run(inputs: Any, source: Source | None, baskets: int, min_count: int, 
     filters = {
         name: value for group in groups for name, value in group.given().items() if name not in ("max_results", "cuts")
     }
+    filters |= {"catalog": redact(str(filters["catalog"]))} if "catalog" in filters else {}
     filters = {
         name: v if isinstance(v, str | int) else list(v) if isinstance(v, tuple) else float(v)
         for name, v in filters.items()
@@ -79,6 +115,10 @@ def about_run(inputs: Any, source: Source | None, baskets: int, min_count: int, 
     about |= {"min_count": min_count, "filters": filters}
     if source and source.shaper and source.shaper.binner.bins:
         about["bins"] = {name: list(edges) for name, edges in source.shaper.binner.bins}
+    if source and source.shaper and source.shaper.catalog and source.shaper.catalog.changes_items:
+        about["catalog"] = {name: filters[name] for name in ("level", "roll_up") if name in filters}
+    if source and source.group_fields:
+        about["by"] = [field.name for field in source.group_fields]
     return about
 
 

@@ -57,9 +57,22 @@ def explain(inputs: Any, given: Given) -> Iterator[Result]:
         about = about_run(inputs, source, found.baskets, found.min_count, reading, selection, options)
         about["cuts"] = dict(found.cuts)
         blocks = Blocks.of_batches(job, [rows])
-        result = Result(job, "rules", blocks, lambda batch: batch, rows.schema, about, paths_read(resources, inputs))
+        result = Result(
+            job,
+            "rules",
+            blocks,
+            lambda batch: batch,
+            rows.schema,
+            about,
+            paths_read(resources, inputs, catalog=reading.catalog),
+        )
         yield result
-        add_stats(job, result, found.understood | {"targets": found.targets}, [*source.notes, *found.notes])
+        add_stats(
+            job,
+            result,
+            source.understood(found.totals) | {"targets": found.targets},
+            [*source.notes_after(found.totals), *found.notes],
+        )
 
 
 def compile_kernels(progress: bool) -> Path:

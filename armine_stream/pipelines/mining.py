@@ -1,164 +1,248 @@
-"""The pipelines that mine baskets: `mine`, `rules` and `partners`."""
+"""The pipelines that mine baskets: `mine`, `rules` and `partners`. Each lists its rows, by group and with values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from ..answers import itemsets
-from ..answers.catalog import respelled, saved_item_type
-from ..answers.itemsets import Itemsets
-from ..answers.rendering import Renderer
-from ..errors import UsageError
-from ..mining.armine import mine_itemsets
-from ..mining.count_items import count_items
-from ..mining.families import FamilyOrder
-from ..mining.planning import MiningPlan
-from ..mining.scanning import Run
-from ..options import (
-    PARTNERS,
-    Reading,
-    Resources,
-    RuleOptions,
-    Selection,
-    Threshold,
-    flag,
+from ..answers.listing import (
+    Lister,
+    Listing,
+    arranged,
+    list_itemsets,
+    list_partners,
+    list_rules,
+    list_rules_of,
+    numbered,
 )
-from ..results.blocks import Blocks
+from ..answers.reloading import reloaded, within_saved
+from ..answers.rendering import Renderer
+from ..answers.saved_items import SavedItems, respelled, saved_item_type
+from ..errors import TooManyResults, UsageError
+from ..mining.planning import UNLIMITED, MiningPlan
+from ..options import MAX_RESULTS, PARTNERS, Reading, Resources, RuleOptions, Selection, Threshold, flag
 from ..results.result import Result
+from ..results.saved import Saved
 from ..runtime.job import Job, start
-from ..runtime.sorting import Order
+from ..runtime.tables import rows_of
+from ..sources.chunk import Source
 from ..sources.opening import open_source
 from ..sources.values import typed_in
 from ..storage.finding import input_paths
-from .common import Given, about_run, add_stats, identity_of, paths_read, saved_in
+from .common import Given, about_run, add_stats, check_group_names, identity_of, paths_read, saved_in
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """What a command wants of its rows, whichever way they are listed."""
+
+    kind: str
+    threshold: Threshold
+    selection: Selection
+    measures: Sequence[str] = ()
+    extras: Sequence[str] = ()  # see `Renderer`
+    by_value: bool = False
+
+    def __post_init__(self) -> None:
+        if self.by_value and "value" not in self.extras:
+            raise UsageError("--sort value needs --value COLUMN, or itemsets that were saved with it")
+
+    @property
+    def listed(self) -> Selection:
+        """The selection that is listed. The best by value are known only once all have theirs."""
+        if not (self.by_value and self.selection.top):
+            return self.selection
+        return replace(self.selection, top=None, max_results=max(self.selection.max_results, MAX_RESULTS))
+
+    def renderer(self, listing: Listing) -> Renderer:
+        found = listing.found
+        return Renderer(
+            self.kind, found.values, found.labels, found.baskets, self.measures, self.extras, listing.groups
+        )
 
 
 @contextmanager
 def mine(inputs: Any, given: Given) -> Iterator[Result]:
     """The selected frequent itemsets of some baskets."""
     reading, resources = Reading.of(given), Resources.of(given)
-    threshold, selection = Threshold.of(given), Selection.of(given)
-    if not threshold and (selection.condensed or not selection.top):
-        also = "" if selection.condensed else ", or ask for the commonest with --top 100"
+    threshold, selection, sort = Threshold.of(given), _selection_of(given), given.get("sort")
+    if sort not in (None, "count", "value"):
+        raise UsageError(f"itemsets are sorted by count or by value, not by {sort!r}; the measures are those of rules")
+    if not threshold and (selection.condensed or sort == "value" or not selection.top):
+        also = "" if selection.condensed or sort == "value" else ", or ask for the commonest with --top 100"
         raise UsageError(f"a threshold is needed: give --minsup 1% or --mincount 100{also}")
+    asked = _Asked("itemsets", threshold, selection, (), ["value"] * bool(reading.value), sort == "value")
     with start(resources, reading.needs_sql) as job:
-        identity = identity_of("mine", threshold, selection, resources)
+        identity = identity_of("mine", threshold, asked.listed, resources)
         source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
         selection = _spelled_for(selection, source.item_type, source.fold_case)
-        plan = MiningPlan.for_itemsets(threshold, selection, resources.strategy, source.item_type)
-        found = itemsets.selected(job, mine_itemsets(job, source, plan), source, plan, selection.contains)
-        renderer = Renderer(found.values, found.labels, found.baskets)
-        blocks = Blocks.of_table(job, found.table, FamilyOrder(), plan.ordered, selection.top)
+        asked = replace(asked, selection=selection)
+        plan = MiningPlan.for_itemsets(threshold, asked.listed, resources.strategy, source.item_type)
+        listing = _listing(job, source, partial(list_itemsets, plan, selection.contains), asked)
+        found = listing.found
         about = about_run(inputs, source, found.baskets, found.min_count, reading, selection)
-        result = Result(
-            job, "itemsets", blocks, renderer.itemsets, renderer.itemsets_schema(), about, paths_read(resources, inputs)
-        )
-        notes = found.notes + ([] if len(result) else [found.why_empty("itemset", selection)])
+        about["filters"] |= {"sort": sort} if asked.by_value else {}
+        result = _result(job, listing, asked, about, paths_read(resources, inputs, catalog=reading.catalog))
+        notes = found.notes + (found.unmatched_items(selection.contains) if reading.by else [])
         yield result
-        add_stats(job, result, found.stats, notes)
+        add_stats(job, result, found.stats, notes + ([] if len(result) else [found.why_empty("itemset", selection)]))
 
 
 @contextmanager
 def rules(inputs: Any, given: Given) -> Iterator[Result]:
     """The selected rules of some baskets, or of saved itemsets."""
     reading, resources = Reading.of(given), Resources.of(given)
-    threshold, selection, options = Threshold.of(given), Selection.of(given), RuleOptions.of(given)
-    saved = saved_in(inputs, resources)
-    selection = replace(selection, unordered=False) if options.sort else selection
+    threshold, selection, options = Threshold.of(given), _selection_of(given), RuleOptions.of(given)
+    saved, notes = saved_in(inputs, resources), list[str]()
     if saved is None and not threshold:
         input_paths(inputs, resources.filesystem)  # a missing file is the likelier mistake
         raise UsageError("rules from baskets need a threshold: give --minsup 1% or --mincount 100")
     if saved and reading.given():
         name = flag(next(iter(reading.given())))
         raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
+    if saved:
+        selection, notes = within_saved(saved, selection)
+    valued = bool(reading.value or (saved and saved.is_valued))
+    asked = _Asked("rules", threshold, selection, options.columns, ["value"] * valued, options.sort == "value")
     with start(resources, reading.needs_sql) as job:
-        source, notes = None, list[str]()
         if saved:
-            selection, notes = itemsets.within_saved(saved, selection)
-            item_type, fold_case = saved_item_type(saved), saved.fold_case
+            source, item_type, fold_case = None, saved_item_type(saved), saved.fold_case
         else:
-            identity = identity_of("rules", threshold, (selection, _pushed_down(options)), resources)
+            wanted = asked.listed, options if reading.by else _pushed_down(options)  # a batch's rules are a step too
+            identity = identity_of("rules", threshold, wanted, resources)
             source = open_source(job, inputs, reading, resources.filesystem, identity=identity)
             item_type, fold_case = source.item_type, source.fold_case
         selection, spelled = _spelled_for(selection, item_type, fold_case), _patterns_for(options, item_type, fold_case)
-        plan = MiningPlan.for_rules(threshold, selection, spelled, resources.strategy, item_type)
+        asked, spelled = replace(asked, selection=selection), replace(spelled, sort=None) if asked.by_value else spelled
+        plan = MiningPlan.for_rules(threshold, asked.listed, spelled, resources.strategy, item_type)
         if source:
-            found = Itemsets.of(mine_itemsets(job, source, plan), source)
-            about = about_run(inputs, source, found.baskets, found.min_count, reading, selection, options)
+            listing = _listing(job, source, partial(list_rules, plan, spelled), asked)
         else:
             assert saved
-            with job.phase("reading the itemsets"):
-                found = replace(itemsets.reloaded(job, saved, plan), notes=notes)
-            about = about_run(inputs, None, found.baskets, found.min_count, selection, options)
-            inherited = {name: value for name, value in saved.about["filters"].items() if name != "unordered"}
+            listing = _saved_listing(job, saved, plan, spelled, asked)
+        found = listing.found
+        about = about_run(inputs, source, found.baskets, found.min_count, reading, selection, options)
+        if saved:
+            inherited = {
+                name: value for name, value in saved.about["filters"].items() if name not in ("unordered", "sort")
+            }
             about = saved.about | {"min_count": found.min_count, "filters": inherited | about["filters"]}
         about["filters"]["minconf"] = float(options.minconf)
-        yield from _rules_of(job, found, plan, selection, spelled, about, paths_read(resources, inputs))
-
-
-def _rules_of(
-    job: Job,
-    found: Itemsets,
-    plan: MiningPlan,
-    selection: Selection,
-    options: RuleOptions,
-    about: dict[str, Any],
-    protected: list[str],
-) -> Iterator[Result]:
-    """The result of `rules`, from the store that its plan asked for."""
-    from ..answers.association import RuleFinder
-    from ..answers.best_rules import best_rules
-
-    renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
-    finder = RuleFinder(job, found, options, plan)
-    with job.phase("finding rules", "rules", unit="rules"):
-        table = best_rules(finder)
-    blocks, unpack = (
-        Blocks.of_table(job, table, Order(), plan.ordered, selection.top),
-        finder.records.unpack,
-    )
-    result = Result(
-        job, "rules", blocks, lambda batch: renderer.rules(unpack(batch)), renderer.rules_schema(), about, protected
-    )
-    unmatched = found.unmatched_items(selection.contains)
-    unmatched += found.unmatched_patterns("--antecedent", options.antecedent)
-    unmatched += found.unmatched_patterns("--consequent", options.consequent)
-    why = [] if len(result) or unmatched else [found.why_empty("rule", selection)]
-    yield result
-    add_stats(job, result, found.stats, found.notes + unmatched + why)
+        result = _result(job, listing, asked, about, paths_read(resources, inputs, catalog=reading.catalog))
+        unmatched = found.unmatched_items(selection.contains)
+        unmatched += found.unmatched_patterns("--antecedent", spelled.antecedent)
+        unmatched += found.unmatched_patterns("--consequent", spelled.consequent)
+        why = [] if len(result) or unmatched else [found.why_empty("rule", selection)]
+        yield result
+        add_stats(job, result, found.stats, notes + found.notes + unmatched + why)
 
 
 @contextmanager
 def partners(inputs: Any, given: Given) -> Iterator[Result]:
     """The best companions of each item in some baskets."""
-    from ..answers.partners import PARTNER_ORDER, find_partners, render, schema_of
-
     reading, resources, threshold = Reading.of(given), Resources.of(given), Threshold.of(given) or Threshold(mincount=2)
-    selection = Selection.of(given, top=PARTNERS)
-    options = RuleOptions.of(given, sort="g_squared")
+    selection, options = Selection.of(given, top=PARTNERS), RuleOptions.of(given, sort="g_squared")
     if resources.strategy != "auto":
         raise UsageError("--strategy is about scan 3, which partners does not make; drop it")
-    with start(resources, reading.needs_sql) as job:
-        identity = identity_of("partners", threshold, None, resources)
-        source = open_source(job, inputs, reading, resources.filesystem, identity=identity, scans=2)
-        run = Run(job, source, MiningPlan.for_itemsets(threshold, Selection(), "auto", source.item_type), mine_itemsets)
-        l1 = count_items(run)
-        found = Itemsets((), l1.items, source.item_type, source.labels, l1.baskets, l1.floor.least, l1.understood)
-        table = find_partners(run, l1, selection.top or PARTNERS, str(options.sort))
-        renderer = Renderer(found.values, found.labels, found.baskets, options.columns)
-        blocks = Blocks.of_table(job, table, PARTNER_ORDER, ordered=True, top=None)
-        about = about_run(inputs, source, found.baskets, found.min_count, reading, selection, options)
-        result = Result(
-            job, "rules", blocks, partial(render, renderer), schema_of(renderer), about, paths_read(resources, inputs)
+    if options.sort == "value":
+        raise UsageError(
+            "partners are ranked by a measure of their counts; for values, use `rules --maxlen 2 --sort value`"
         )
+    asked = _Asked(
+        "rules",
+        threshold,
+        Selection(max_results=UNLIMITED),
+        options.columns,
+        ["rank", *["value"] * bool(reading.value)],
+    )
+    with start(resources, reading.needs_sql) as job:
+        identity = identity_of("partners", threshold, (selection, options) if reading.by else None, resources)
+        source = open_source(job, inputs, reading, resources.filesystem, identity=identity, scans=2)
+        plan = MiningPlan.for_itemsets(threshold, Selection(), "auto", source.item_type)
+        listing = _listing(
+            job, source, partial(list_partners, plan, selection.top or PARTNERS, str(options.sort)), asked
+        )
+        found = listing.found
+        about = about_run(inputs, source, found.baskets, found.min_count, reading, selection, options)
+        result = _result(job, listing, asked, about, paths_read(resources, inputs, catalog=reading.catalog))
         none = f"No two items are in {found.min_count:,} baskets together, and in more than chance would put them in."
-        why = [] if len(result) else [none if l1.items else found.why_empty("rule", selection)]
+        why = [] if len(result) else [none if found.items else found.why_empty("rule", selection)]
         yield result
-        add_stats(job, result, l1.understood | {"distinct_items": l1.distinct}, l1.notes + why)
+        add_stats(job, result, found.stats, found.notes + why)
+
+
+def _listing(job: Job, source: Source, lister: Lister, asked: _Asked) -> Listing:
+    """What a lister gives for a source, or for each of its groups; with values if they are asked for."""
+    if source.group_fields:
+        from ..answers.grouping.listing import Wanted, list_by_group
+
+        nothing = pa.nulls(0, pa.string())
+        columns = Renderer(
+            asked.kind, nothing, nothing if source.labels else None, 0, asked.measures, asked.extras
+        ).schema
+        check_group_names(source.group_fields, columns.names)
+        listing = list_by_group(
+            job, source, lister, Wanted(asked.threshold, asked.listed.top, asked.listed.max_results)
+        )
+    else:
+        listing = lister(job, source)
+    if "value" not in asked.extras:
+        return listing
+    from ..answers.valuing import with_values
+
+    rows = with_values(job, source, listing)
+    return _with_rows(job, listing, _in_order(job, numbered(rows), asked) if asked.by_value else rows, asked)
+
+
+def _saved_listing(job: Job, saved: Saved, plan: MiningPlan, options: RuleOptions, asked: _Asked) -> Listing:
+    """The rules of saved itemsets, with their groups and values if they have any."""
+    from ..answers.grouping.listing import Wanted
+    from ..answers.grouping.saved import coded_itemsets, list_saved_by_group
+    from ..answers.valuing import with_saved_values
+
+    with job.phase("reading the itemsets"):
+        known = SavedItems(job, saved)
+        found = None if saved.by else reloaded(job, saved, known, plan)
+    if found:
+        listing = list_rules_of(plan, options, job, found)
+    else:
+        wanted = Wanted(asked.threshold, asked.listed.top, asked.listed.max_results)
+        listing = list_saved_by_group(job, saved, known, plan, options, wanted)
+    if not saved.is_valued:
+        return listing
+    rows = with_saved_values(job, coded_itemsets(saved, known, listing.groups, "value"), numbered(listing.rows(job)))
+    return _with_rows(job, listing, _in_order(job, rows, asked), asked)
+
+
+def _in_order(job: Job, rows: Iterator[pa.RecordBatch], asked: _Asked) -> Iterator[pa.RecordBatch]:
+    return arranged(job, rows, asked.by_value, asked.selection.top)
+
+
+def _with_rows(job: Job, listing: Listing, rows: Iterator[pa.RecordBatch], asked: _Asked) -> Listing:
+    """The listing with these rows in place of its own."""
+    table = job.scratch.write("result", rows)
+    if rows_of(table) > (limit := asked.selection.max_results):
+        raise TooManyResults(f"there are more than {limit:,} rows; lower --top, or raise --max-results")
+    return Listing.of_table(job, listing.found, table, listing.groups)
+
+
+def _result(job: Job, listing: Listing, asked: _Asked, about: dict[str, Any], protected: list[str]) -> Result:
+    renderer, decode = asked.renderer(listing), listing.decode
+    if listing.groups is not None and asked.threshold:  # which each group's minimum count follows from
+        about["threshold"] = {
+            name: value if name == "mincount" else str(value) for name, value in asked.threshold.given().items()
+        }
+    return Result(
+        job, asked.kind, listing.blocks, lambda batch: renderer(decode(batch)), renderer.schema, about, protected
+    )
+
+
+def _selection_of(given: Given) -> Selection:
+    """The selection. Rows that are sorted on purpose are never unordered."""
+    return Selection.of({**given, "unordered": None} if given.get("sort") else given)
 
 
 def _spelled_for(selection: Selection, item_type: pa.DataType, fold_case: bool) -> Selection:

@@ -22,7 +22,7 @@ from .display import html_table, printable, text_table
 from .preview import SPARE_COLUMNS, facts, sentences, shown_columns, size_in_words
 from .report import PAGE_ROWS, write_page
 from .saved import Saved, storable, write_saved
-from .target import Target, choose_format
+from .target import Target, check_holds, choose_format
 from .text import Csv, Fimi, JsonLines, TextFormat
 
 T = TypeVar("T")
@@ -130,6 +130,7 @@ class Result:
         return Saved(self.kind, self.about, self.schema, len(self), read)
 
     def _write(self, out: BinaryIO, format: str) -> None:
+        check_holds(format, self.about)
         if format == "html":
             if self.about["filters"].get("unordered") and len(self) > PAGE_ROWS:
                 raise UsageError(f"a page holds the first {PAGE_ROWS:,} rows, so they need an order; drop --unordered")

@@ -18,7 +18,7 @@ from .columns import conform, cut, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 2
-_NEED_VERSION_2 = {"bins", "cuts"}  # in `about`. A result with none of these is still written as version 1.
+_NEED_VERSION_2 = {"bins", "cuts", "by", "catalog"}  # in `about`. A result with none of these is still version 1.
 
 _BATCH_ITEMS = 1 << 18
 _SAMPLE_ROWS = 1 << 14
@@ -38,6 +38,25 @@ class Saved:
     def fold_case(self) -> bool:
         """Whether its items were folded."""
         return bool(self.about["filters"].get("fold_case"))
+
+    @property
+    def is_valued(self) -> bool:
+        """Whether its rows have a `value`."""
+        return "value" in self.schema.names and "value" not in self.by
+
+    @property
+    def sides(self) -> list[str]:
+        """The columns of its lists of items."""
+        return ["antecedent", "consequent"] if self.kind == "rules" else ["items"]
+
+    @property
+    def by(self) -> list[str]:
+        """The columns of its groups."""
+        return self.about.get("by", [])
+
+    @property
+    def group_fields(self) -> list[pa.Field]:
+        return [self.schema.field(name) for name in self.by]
 
     def coded(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """Batches whose items may be dictionary-encoded, so that long names take little room."""

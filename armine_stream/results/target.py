@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -44,6 +44,12 @@ def choose_format(kind: str, path: str | None, format: str | None) -> str:
 
         require_charts()
     return format
+
+
+def check_holds(format: str | None, given: Mapping[str, Any]) -> None:
+    """Raises if a format has no place for the groups that some options, or a result's description, name."""
+    if format in ("fimi", "html") and given.get("by"):
+        raise UsageError(f"the {format} format has no place for the groups of --by; use csv, jsonl or parquet")
 
 
 @contextlib.contextmanager

@@ -56,10 +56,12 @@ class Share(Enum):
     MATRIX = "a slice of a wide frame, or the bands of a wide file", "spooling", Fraction(1, 3)
     LABELS = "labels", "spooling", Fraction(1, 3)
     HISTOGRAMS = "those of some numeric columns", "ordering numbers", Fraction(1)
+    BATCH = "the baskets of a batch of groups, with room to load them", "grouping", Fraction(1, 3)
     LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
     SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
     GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
     COMBINATIONS = "significant ones, with their subsets", "explaining", Fraction(1, 2)
+    VALUED = "rows, their trie and their sums", "summing values", Fraction(1)
     OFFERS = "rules and their trie", "recommending", Fraction(1, 2)
     RECOMMENDATIONS = "rows", "recommending", Fraction(1, 4)
 

@@ -76,12 +76,14 @@ def merged(folder: Folder, parts: Parts, budget: Budget) -> Iterator[tuple[pa.Ar
         yield sums.totals()
 
 
-def keep_frequent(folder: Folder, budget: Budget, parts: Parts, table: str, min_count: int) -> Outcome:
-    """A `table` of the values in one partition that reach the minimum count, and the number of distinct ones."""
+def keep_frequent(
+    folder: Folder, budget: Budget, parts: Parts, table: str, frequent: Callable[[pa.Array, np.ndarray], np.ndarray]
+) -> Outcome:
+    """A `table` of the values in one partition that are `frequent` by their counts, and the number of distinct ones."""
     writer, distinct = folder.writer(table), 0
     for values, counts in merged(folder, parts, budget):
-        frequent = np.flatnonzero(counts >= min_count)
-        writer.append(batch_of(value=values.take(to_arrow(frequent)), count=counts[frequent]), parts[0].partition)
+        kept = np.flatnonzero(frequent(values, counts))
+        writer.append(batch_of(value=values.take(to_arrow(kept)), count=counts[kept]), parts[0].partition)
         distinct += len(counts)
     return Outcome({table: writer.close()}, {"distinct": distinct})
 

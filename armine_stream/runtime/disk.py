@@ -18,7 +18,7 @@ _RESULT = "the result", "raise the threshold, ask for --top K"
 _CAUSES = {  # by table: what it holds, and what makes it smaller
     **dict.fromkeys(["rows", "head", "frames", "Ck", "counts"], _ROWS),
     **dict.fromkeys(["C2", "L2"], _PAIRS),
-    **dict.fromkeys(["long", "spool", "baskets", "labels"], _INPUT),
+    **dict.fromkeys(["long", "spool", "grouped", "baskets", "labels"], _INPUT),
     **dict.fromkeys(["itemsets", "rules", "pruning", "join", "sorting", "result"], _RESULT),
     "C1": ("the distinct items", "leave out any ids with --ignore"),
 }

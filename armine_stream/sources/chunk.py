@@ -2,19 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..base.arrays import offsets_from, to_arrow
+from ..base.arrays import offsets_from, to_arrow, to_numpy
 from ..base.lists import Lists, side_by_side
 from ..base.vocabulary import Vocabulary, keys_of
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
-from .values import recode
+from .values import as_text, recode
 
 if TYPE_CHECKING:
     from .shaping.decoding import Shaper
@@ -46,6 +47,11 @@ class Chunk(NamedTuple):
         return first._replace(baskets=Lists(offsets, np.concatenate(codes)), values=values, carried=carried)
 
     @property
+    def counted(self) -> int:
+        """How many baskets it stands for."""
+        return self.baskets.rows * self.weight
+
+    @property
     def size(self) -> int:
         """About how many items it amounts to in memory."""
         return (
@@ -73,6 +79,26 @@ class Chunk(NamedTuple):
         return self._replace(baskets=Lists(offsets, codes).without_dropped(), values=values)
 
 
+class Grouping(NamedTuple):
+    """Some groups that are mined as one source. Its item `group * len(values) + code` is that code in that group."""
+
+    values: pa.Array  # plain, by code
+    item_type: pa.DataType
+    baskets: np.ndarray  # by group, like the next
+    min_counts: np.ndarray
+
+    def groups(self, items: pa.Array) -> np.ndarray:
+        return to_numpy(items) // len(self.values)
+
+    def codes(self, items: pa.Array) -> np.ndarray:
+        return to_numpy(items) % len(self.values)
+
+    def in_every_group(self, value: pa.Array | None) -> pa.Array | None:
+        """The items that one plain value is; None if it is none."""
+        code = -1 if value is None else pc.index(self.values, value[0]).as_py()
+        return None if code < 0 else to_arrow(np.arange(len(self.baskets)) * len(self.values) + code)
+
+
 @dataclass
 class Source:
     """Baskets that can be scanned: `convert(piece())` is a chunk, for each piece of each split."""
@@ -90,6 +116,21 @@ class Source:
     skipped: dict[str, int] = field(default_factory=dict)  # what was skipped and noted before any scan, while spooling
     shaper: "Shaper | None" = None  # of one that was opened
     cut: Sequence[str] = ()  # the columns whose cells are carried for `explain`
+    group_fields: Sequence[pa.Field] = ()  # the columns of --by, whose cells are carried
+    grouping: Grouping | None = None
+    # From some plain values, the places among them of each one's ancestors. No itemset holds an item with one of those.
+    ancestors: Callable[[pa.Array], Lists] | None = None
+
+    def names(self, items: pa.Array) -> pa.Array:
+        """Some of its plain values as a user would type them."""
+        if self.grouping is None:
+            return as_text(items, self.item_type)
+        return as_text(self.grouping.values.take(to_arrow(self.grouping.codes(items))), self.grouping.item_type)
+
+    def notes_after(self, totals: dict[str, int], distinct: Iterable[pa.Array] = ()) -> list[str]:
+        """Its notes, after a scan with these totals and perhaps these `distinct` plain values."""
+        catalog, seen = self.shaper and self.shaper.catalog, Counter(self.skipped) + Counter(totals)
+        return [*self.notes, *(catalog.notes(seen, map(self.names, distinct)) if catalog else [])]
 
     def understood(self, totals: dict[str, int]) -> dict[str, Any]:
         """The plan, the first basket and the rows skipped for each reason, for `stats`, given one scan's totals."""

@@ -18,6 +18,7 @@ from ..runtime.workdir import Outcome
 from ..runtime.workers import Split
 from ..storage.files import File, Watch
 from ..storage.finding import describe, find_files, paths_in
+from .catalog_file import read_catalog
 from .chunk import Source
 from .formats.container import Container, Request
 from .formats.detecting import open_file
@@ -29,6 +30,7 @@ from .shaping.binning import Binner, Edges
 from .shaping.carrying import Carrier
 from .shaping.decoding import Decoder, Placed, Shaper, Shaping, placed_chunk
 from .shaping.layouts import Lines, ListColumn, Long
+from .shaping.numbers import MOST_BASKETS
 from .spool import splits_of, unpack, write_spool
 from .values import common_type, is_list
 
@@ -57,13 +59,21 @@ def open_source(
     identity: object = None,
     scans: int = 3,
     keyed: bool = False,
+    spooled: bool = False,
 ) -> Source:
     """The baskets of the inputs, ready for this many scans.
 
     A job with an `identity` resumes from the work folder, if the input is the same too. The chunks of a `keyed`
-    source say which row or key each basket has.
+    source say which row or key each basket has. One that is to be `spooled` is read only once, for any scans.
     """
-    remote = job.workers is not job.threads
+    catalog, checksum = read_catalog(job, reading, filesystem)
+    stated, remote = reading, job.workers is not job.threads
+    if catalog and catalog.labels is not None:
+        reading = replace(reading, label=None)
+    if catalog and reading.value and not catalog.is_nested:
+        raise UsageError(
+            "--value would count a row twice, since one product's levels may be in one itemset; drop a --level"
+        )
     request = Request(reading, job.budget, job.workers.count, remote)
     opener = _Opener(request, keyed)
     with job.phase("opening", "files", unit="files"):
@@ -73,10 +83,10 @@ def open_source(
         opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
     if request.pieces:
         job.make_room(max(request.pieces)._replace(splits=sum(piece.splits for piece in request.pieces)))
-    job.budget = job.budget.holding(footers=request.footers)
+    job.budget = job.budget.holding(footers=request.footers + (catalog.nbytes if catalog else 0))
     content = fingerprints if files and len(stored) == len(files) else os.urandom(16)
     expressions = opener.planner and opener.planner.identity
-    job.workdir.adopt(None if identity is None else (identity, reading, expressions, keyed, content))
+    job.workdir.adopt(None if identity is None else (identity, stated, expressions, keyed, content, checksum))
 
     read_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
     splits = [Placed(split, number) for number, split in enumerate(split for each in opened for split in each.splits)]
@@ -84,15 +94,27 @@ def open_source(
     source = Source(splits, placed_chunk, read_type, _in_words(lead, opened, len(files)), lead.to_dict())
     source = replace(source, fold_case=reading.fold_case, verify=verify, labels=_declared_labels(opened))
     source.notes = _unused_columns(reading, opened[0].decoder)
-    once = any(each.once for each in opened) or (remote and not files)
+    source.group_fields = [
+        pa.field(
+            name,
+            common_type(
+                ((each.name, [*each.decoder.carrier.by.values()][place]) for each in opened), f"values of {name}"
+            ),
+        )
+        for place, name in enumerate(carrier.by)
+    ]
+    once, spooled = any(each.once for each in opened) or (remote and not files), spooled or bool(reading.weight)
     if any(each.equal for each in reading.bins):  # their edges are needed before any basket is whole
-        source, once = _spool(job, source), False
-    shaper = Shaper.of(reading, read_type, _binner(job, source, reading, carrier))
+        source, once, spooled = _spool(job, source), False, False
+    shaper = Shaper.of(reading, read_type, _binner(job, source, reading, carrier), catalog)
     source = replace(source, item_type=shaper.item_type, shaper=shaper, cut=list(carrier.cut))
+    if catalog:
+        source.ancestors = catalog.ancestors if catalog.has_levels else None
+        source.labels = source.labels if catalog.labels is None else partial(catalog.labels_of, source.item_type)
     if isinstance(lead.layout, Long):
         return _regrouped(job, source, opened, shaper, keyed)
     source = replace(source, convert=Shaping(shaper, source.convert))
-    return _spool(job, source) if scans > 1 and once else source
+    return _spool(job, source) if spooled or (scans > 1 and once) else source
 
 
 def _binner(job: Job, source: Source, reading: Reading, carrier: Carrier) -> Binner:
@@ -172,7 +194,7 @@ class _Opener:
         )
         self.lead_carrier = carrier if is_lead else self.lead_carrier
         decoder = replace(decoder, layout=carrier.narrowed(layout), carrier=carrier)
-        query = planner.query(header, decoder.outputs) if planner else None
+        query = planner.query(header, (*decoder.layout.columns, *carrier.by), carrier.numbers) if planner else None
         if query and query.target and isinstance(layout, ListColumn) and layout.columns[0] in query.target.columns:
             spelled_out = not layout.item_sep and not is_list(query.target.uses[0].type)
             if len(query.target.columns) > 1 or spelled_out:
@@ -207,9 +229,17 @@ def _regrouped(job: Job, source: Source, opened: list[Input], shaper: Shaper, ke
     text_bytes = sum(split.size for each in opened if not each.rows for split in each.splits)
     rows, piped = sum(each.rows for each in opened), any(each.once for each in opened)
     item_type = shaper.read_type or shaper.item_type
-    table = LongTable(source.splits, key_types, rows, text_bytes, piped, item_type, opened[0].decoder.carrier.types)
+    table = LongTable(
+        source.splits,
+        key_types,
+        rows,
+        text_bytes,
+        piped,
+        item_type,
+        opened[0].decoder.carrier.types(source.group_fields),
+    )
     spool = job.workdir.step("spool", partial(regroup, job, table, shaper, keyed, source.verify))
-    labels = partial(commonest_labels, job.folder, spool["labels"], job.budget) if first.labelled else None
+    labels = partial(commonest_labels, job.folder, spool["labels"], job.budget) if first.labelled else source.labels
     return _spooled(replace(source, numbered=False, labels=labels), job, spool)
 
 
@@ -223,6 +253,8 @@ def _spool(job: Job, source: Source) -> Source:
 
 
 def _spooled(source: Source, job: Job, spool: Outcome) -> Source:
+    if spool.totals.get("baskets", 0) >= MOST_BASKETS:
+        raise InputError(f"the weights add up to {MOST_BASKETS:,} or more; divide the column of --weight with --derive")
     splits = splits_of(job.folder, spool["spool"])
     skipped = {name: rows for name, rows in spool.totals.items() if name.startswith((SKIPPED, NOTED))}
     return replace(source, splits=splits, convert=unpack, skipped=skipped, verify=lambda: None)

@@ -13,6 +13,7 @@ from ..base.lists import Lists
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
 from .chunk import Chunk
+from .shaping.carrying import WEIGHT
 
 _CHUNKS_PER_FILE = 32  # each file is a split, and a cluster needs many
 
@@ -42,16 +43,27 @@ class SpoolWriter:
         self._files: dict[object, int] = {}
 
     def add(self, chunk: Chunk) -> None:
-        self._waiting.setdefault(chunk.weight, []).append(chunk)
-        sizes = {weight: sum(each.size for each in chunks) for weight, chunks in self._waiting.items()}
-        if sum(sizes.values()) >= self._least:
-            self._write(Chunk.joined(self._waiting.pop(max(sizes, key=sizes.__getitem__))))
+        """Adds a chunk. Weighted baskets go in once for each power of two in their weight, with that as theirs."""
+        if WEIGHT not in chunk.carried:
+            self._add(chunk)
+            return
+        weights = to_numpy(chunk.carried[WEIGHT])
+        chunk = chunk._replace(carried={role: cells for role, cells in chunk.carried.items() if role != WEIGHT})
+        for power in range(int(weights.max(initial=0)).bit_length()):
+            if len(rows := np.flatnonzero(weights >> power & 1)):
+                self._add(chunk.take(rows)._replace(weight=1 << power))
 
     def close(self) -> Outcome:
         """The table, and its number of baskets."""
         for chunks in self._waiting.values():
             self._write(Chunk.joined(chunks))
         return Outcome({self._table: self._writer.close()}, {"baskets": self._baskets})
+
+    def _add(self, chunk: Chunk) -> None:
+        self._waiting.setdefault(chunk.weight, []).append(chunk)
+        sizes = {weight: sum(each.size for each in chunks) for weight, chunks in self._waiting.items()}
+        if sum(sizes.values()) >= self._least:
+            self._write(Chunk.joined(self._waiting.pop(max(sizes, key=sizes.__getitem__))))
 
     def _write(self, chunk: Chunk) -> None:
         codes = chunk.baskets.codes.astype(_code_type(chunk.values), copy=False).view(np.uint8)
@@ -62,7 +74,7 @@ class SpoolWriter:
         file = self._files.setdefault((kind, self._written[kind] // _CHUNKS_PER_FILE), len(self._files))
         self._writer.append(batch, file)
         self._written[kind] += 1
-        self._baskets += chunk.baskets.rows
+        self._baskets += chunk.counted
 
 
 def write_spool(chunks: Iterable[Chunk], folder: Folder, table: str = "spool") -> Outcome:

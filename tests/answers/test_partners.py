@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import armine_stream as arm
 from armine_stream.answers import partners
+from armine_stream.base.lists import Lists
 from armine_stream.mining.companions import Beaten, Sieve
 from armine_stream.runtime.budget import Budget
 from tests import oracle
@@ -45,15 +46,12 @@ def test_more_items_than_two_bytes_can_number():
 def test_ratios_that_round_to_one_float_are_told_apart():
     """The partner with the lower count has the higher lift, by one part in 10 ** 18."""
     big = 10**9
-    numbered = partners._Numbered(np.arange(4, dtype=np.uint32), np.array([0, 3 * big, 2 * big - 1, 2 * big + 1]))
-    best = partners._best(
-        np.array([[1, 1], [3, 2], [big + 1, big]]), numbered, Sieve(2, 1, Beaten.NEVER, 9 * big), "lift"
-    )
+    codes, counts = np.arange(4, dtype=np.uint32), np.array([0, 3 * big, 2 * big - 1, 2 * big + 1])
+    sieve = Sieve(2, Beaten.NEVER, counts, np.ones(4, int), np.full(4, 9 * big), Lists.blank(np.zeros(4, np.uint32)))
+    best = partners._best(np.array([[1, 1], [3, 2], [big + 1, big]]), codes, sieve, "lift")
     assert best["consequent"].to_pylist() == [2, 3]
-    numbered.counts[2:] = big + 1, big + 2
-    best = partners._best(
-        np.array([[1, 1], [2, 3], [big, big + 1]]), numbered, Sieve(2, 1, Beaten.NEVER, 9 * big), "lift"
-    )
+    counts[2:] = big + 1, big + 2
+    best = partners._best(np.array([[1, 1], [2, 3], [big, big + 1]]), codes, sieve, "lift")
     assert best["consequent"].to_pylist() == [3, 2]
 
 

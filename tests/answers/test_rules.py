@@ -173,7 +173,7 @@ def test_ratios_stay_exact_at_billions_of_baskets():
     splits = divisions_of(Lists.from_matrix(np.tile([0, 1], (4, 1))), both, masks, masks).append_column(
         "left", to_arrow(left)
     )
-    records = order.pack(splits, np.full(4, big))
+    records = order.pack(splits, np.full(4, big), big)
     ordered = order.unpack(records_batch(records.take(order_of(records)))).to_pydict()
     assert ordered["count"] == both[[1, 0, 3, 2]].tolist() and ordered["antecedent_count"] == [big, big - 1, 6, 4]
     assert (ordered["antecedent"], ordered["consequent"]) == ([[1]] * 4, [[0]] * 4)

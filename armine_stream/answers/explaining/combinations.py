@@ -69,7 +69,8 @@ def significant_combinations(job: Job, sides: Sides, question: Question) -> Comb
         store.append(concat([families_of(itemsets, left), families_of(with_target, both)]))
         last = np.uint64(1) << itemsets.lengths.astype(np.uint64)
         rules.append(divisions_of(with_target, both, last, last).append_column("left", to_arrow(left)))
-    test = Test(question.alpha, sides.baskets, question.possible_items, 1)
+    baskets, possible, consequents = np.array([[sides.baskets], [question.possible_items], [1]])
+    test = Test(question.alpha, baskets, possible, consequents, np.zeros(len(items), np.intp))
     with job.phase("testing combinations"):
         kept = list(
             _within_memory(job, significant(job, Lookup(job, store.close()), job.scratch.read(rules.close()), test))

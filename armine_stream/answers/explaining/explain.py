@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,13 +37,13 @@ class Explanation(NamedTuple):
     baskets: int
     targets: int
     min_count: int
-    understood: dict[str, Any]  # see `Source.understood`
+    totals: dict[str, int]  # of the scan
 
     def rows(self, source: Source, measures: Sequence[str]) -> pa.RecordBatch:
         """The picks as rules whose consequent is the target, with their `coverage`."""
         values = pa.concat_arrays([self.names, strings([self.target])])
         labels = pa.concat_arrays([source.labels(self.names), pa.nulls(1, pa.string())]) if source.labels else None
-        renderer = Renderer(values, labels, self.baskets, measures)
+        renderer = Renderer("rules", values, labels, self.baskets, measures)
         both, left, new = np.array([pick[1:] for pick in self.picks], np.int64).reshape(-1, 3).T
         codes = np.array([code for pick in self.picks for code in pick.codes], np.uint32)
         rules = batch_of(
@@ -51,7 +51,7 @@ class Explanation(NamedTuple):
             consequent=Lists.from_matrix(np.full((len(both), 1), len(self.names))).to_arrow(),
             **dict(zip(RULE_COUNTS, (both, left, np.full(len(both), self.targets)), strict=True)),
         )
-        rows = conform(renderer.rules(rules), renderer.rules_schema())
+        rows = conform(renderer(rules), renderer.schema)
         return rows.add_column(5 + len(measures), "coverage", to_arrow(new.cumsum() / max(1, self.targets)))
 
     @property
@@ -91,9 +91,16 @@ def explanation(
             sides = sides.cut_at(cuts)
             picks, names = _picked_at(job, sides, question, wanted.top or UNLIMITED)
     edges = sides.edges_of({names[code].as_py() for pick in picks for code in pick.codes})
-    understood = source.understood(spooled.totals)
     return Explanation(
-        picks, names, edges, [*sides.grids], str(reading.target), sides.baskets, sides.targets, min_count, understood
+        picks,
+        names,
+        edges,
+        [*sides.grids],
+        str(reading.target),
+        sides.baskets,
+        sides.targets,
+        min_count,
+        spooled.totals,
     )
 
 

@@ -16,11 +16,12 @@ from ...mining.bitmaps import SCRATCH_WORDS, intersect, lay_frame
 from ...mining.ranking import Items
 from ...runtime.activity import checkpoint
 from ...runtime.job import Job
+from ...runtime.summing import summed_over
 from ...runtime.tables import Folder
 from ...runtime.workdir import Outcome
 from ...sources.chunk import Chunk
 from ...sources.spool import splits_of
-from .sides import Sides, summed_over
+from .sides import Sides
 
 _FRAME_WORDS = 1 << 15  # so that a frame stays in the processor's cache
 _COMBINATIONS_PER_CALL = 1 << 14

@@ -78,7 +78,9 @@ def _are_significant(tables: Tables, test: Test) -> np.ndarray:
     """For each combination, whether every one of its items earns its place by these counts."""
     lengths = tables.combinations.lengths
     own, rest = np.repeat(tables.own, lengths, axis=1), tables.rests
-    earning = is_below(own[1], own.sum(0), rest[1], rest.sum(0), np.repeat(test.log_levels(lengths), lengths))
+    earning = is_below(
+        own[1], own.sum(0), rest[1], rest.sum(0), np.repeat(test.log_levels(tables.combinations, lengths), lengths)
+    )
     return tables.combinations.count_where(~earning) == 0
 
 

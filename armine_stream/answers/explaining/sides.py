@@ -4,16 +4,17 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...base.arrays import batch_of, strings, to_arrow, to_numpy
+from ...base.arrays import strings, to_arrow, to_numpy
 from ...base.lists import Lists
 from ...mining.count_items import scan_items
 from ...runtime.counter import merged
 from ...runtime.job import Job
+from ...runtime.summing import summed_over
 from ...runtime.tables import Folder, Parts, by_partition
 from ...runtime.workdir import Outcome
 from ...runtime.workers import Split
@@ -117,21 +118,6 @@ def divided(job: Job, source: Source, spool: Parts, decimal: str) -> Sides:
     job.workdir.discard(spool)
     spools = splits_of(job.scratch, both["others"]), splits_of(job.scratch, both["targets"])
     return Sides(spools, both.totals["all"], both.totals["met"], grids, shaper.spelled)
-
-
-def summed_over(
-    job: Job, title: str, splits: Sequence[Split], convert: Callable[[Any], Any], count: Callable[[Any], np.ndarray]
-) -> np.ndarray:
-    """The sum of what a function counts in each piece of some splits, of which there is at least one."""
-    parts = job.read(title, splits, convert, _sum, job.scratch, count)["counts"]
-    total = np.sum([to_numpy(job.scratch.load([part])["count"]) for part in parts], axis=0)
-    job.scratch.remove(parts)
-    return total
-
-
-def _sum(pieces: Iterable[Any], folder: Folder, count: Callable[[Any], np.ndarray]) -> Outcome:
-    total = sum(map(count, pieces))
-    return Outcome({"counts": folder.write("counts", [batch_of(count=total)] if np.ndim(total) else [])})
 
 
 def _may_be_codes(histogram: Histogram) -> bool:

@@ -31,18 +31,22 @@ class RowFiler:
         ]
         self.buffer_words = budget.of(Share.ROW_BUFFER) // 8 if len(assignment.projected) else 0
 
-    def add_head(self, baskets: Lists) -> None:
+    def add_head(self, baskets: Lists, weight: int) -> None:
         rows = np.empty(baskets.rows, np.uint64)
         _head_rows(baskets, rows)
         classes = np.bitwise_or.reduce(np.uint64(1) << self._assignment.head.astype(np.uint64))
         rows = rows[(rows & classes != 0) & (np.bitwise_count(rows) > self._assignment.least)]
-        self._head.add(to_arrow(rows.view(np.int64)), np.ones(len(rows), np.int64))
+        self._head.add(to_arrow(rows.view(np.int64)), np.full(len(rows), weight))
 
     def add(self, rows: ClassRows) -> None:
-        own = rows.runs.take(self._classes)
+        own, power = (
+            rows.runs.take(self._classes),
+            int(rows.weights[0]).bit_length() - 1,
+        )  # of two, that their weight is
         owners, starts, ends = np.repeat(self._classes, own.lengths), rows.starts[own.codes], rows.ends[own.codes]
         for some in runs(ends - starts, self._batch_words):
             batch = _by_class(rows.words, owners[some], starts[some], ends[some])
+            batch = batch.append_column("power", to_arrow(np.full(batch.num_rows, power, np.uint8)))
             self._writer.scatter(batch, self._assignment.partition_of(to_numpy(batch["item"])))
 
     def close(self) -> dict[str, list[Part]]:

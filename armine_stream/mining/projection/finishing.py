@@ -1,5 +1,6 @@
 """After scan 3: from one partition's filed rows to its frequent itemsets."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -24,7 +25,6 @@ from .stack import Classes, Found, Stack, arena_words
 from .trimming import trim
 
 Weighted = Iterable[tuple[np.ndarray, np.ndarray]]  # rows, and their weights or one weight for all
-_ONE = np.ones(1, np.int64)
 
 
 def finish_projection(
@@ -80,7 +80,7 @@ class _Finisher:
             piece = pieces.get(number, [])
             if alone[each.start]:
                 columns = self._assignment.columns.take(classes[each]).codes
-                rows = ((_words_in(batch), _ONE) for batch in self._folder.read(piece))
+                rows = (each for batch in self._folder.read(piece) for each in _weighted(batch))
                 self._finish_streamed(int(classes[each.start]), columns, rows, int(sizes[each.start]))
             else:
                 self._finish_loaded(classes[each], piece)
@@ -90,7 +90,12 @@ class _Finisher:
     def _needs(self, classes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each class's rows, and the arena that they need: merging may part-fill a word for each bit of a weight."""
         rows = sizes // self._assignment.widths[classes]
-        words = np.minimum(rows, rows // 64 + np.log2(rows + 1).astype(np.int64) + 2)
+        words = np.minimum(
+            rows,
+            rows // 64
+            + np.log2((self._items.counts[classes] if self._items.weighted else rows) + 1).astype(np.int64)
+            + 2,
+        )
         return rows, arena_words(self._assignment.columns.lengths[classes].astype(np.int64), words)
 
     def _fit(self, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -101,29 +106,24 @@ class _Finisher:
     def _finish_loaded(self, classes: np.ndarray, parts: Parts) -> bool:
         """Whether it could load these classes together and search them. If one does not fit, it does nothing."""
         words, filled = np.empty(size_of(parts) // 8, np.uint64), 0
-        owners, lengths = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint32)]
+        owners, lengths, weights = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint32)], [np.zeros(0, np.int64)]
         for batch in self._folder.read(parts):
             rows = _words_in(batch)
             words[filled : filled + len(rows)] = rows
             filled += len(rows)
             owners.append(to_numpy(batch["item"]).copy())
             lengths.append(np.diff(offsets_of(batch["rows"])))
+            weights.append(_weights_in(batch))
         owner, length = np.searchsorted(classes, np.concatenate(owners)), np.concatenate(lengths)
         sizes = np.bincount(owner, length, len(classes)).astype(np.int64)
         if not self._fit(classes, sizes).all():
             return False
         offsets, (rows, arena) = offsets_from(length), self._needs(classes, sizes)
         columns = self._assignment.columns.take(classes)
-        loaded = Classes(
-            classes,
-            self._items.counts[classes],
-            columns,
-            ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words),
-            self.store.leading,
-            self._optional,
-        )
-        if self._kind == Kind.ALL:
-            trim(loaded.rows, columns.lengths, rows, self.store.floor.least)
+        own = ClassRows(group(owner, len(classes)), offsets[:-1], offsets[1:].copy(), words, np.concatenate(weights))
+        loaded = self._classes(classes, columns, own)
+        if self._kind == Kind.ALL and not self._items.weighted:
+            trim(loaded.rows, columns.lengths, rows, np.maximum(loaded.least, self.store.floor.least))
         stack = Stack.of(int(columns.lengths.max(initial=0)), min(self._words, 4 * int(arena.max(initial=0))))
         self._search(loaded, stack, Merger.of(int(rows.max(initial=0)), int(sizes.max(initial=0))))
         return True
@@ -144,24 +144,14 @@ class _Finisher:
                     size, slots, spilled = 0, cleared_slots(merger, capacity, key_bits), True
                 room = capacity - size
                 size = merge_rows(merger, slots, size, rows[: room * width], weights[:room], width, key_bits)
-                rows, weights = rows[room * width :], weights if weights is _ONE else weights[room:]
-        count = self._items.counts[item : item + 1]
+                rows, weights = rows[room * width :], weights if len(weights) == 1 else weights[room:]
         words = -lay_frame(merger.rows, merger.weights[:size], len(columns), stack.arena[:0], stack.scratch)
         if not spilled and arena_words(len(columns), words) <= self._words:
             stack.state[2] = size
             none, no_runs = np.zeros(0, np.uint32), Lists.blank(np.zeros(1, np.uint32))
-            own = Lists.from_matrix(columns[None, :])
+            merged = ClassRows(no_runs, none, none, merger.rows, merger.weights)
             self._search(
-                Classes(
-                    np.array([item], np.uint32),
-                    count,
-                    own,
-                    ClassRows(no_runs, none, none, merger.rows),
-                    self.store.leading,
-                    self._optional,
-                ),
-                stack,
-                merger,
+                self._classes(np.array([item], np.uint32), Lists.from_matrix(columns[None, :]), merged), stack, merger
             )
             return
         for frame in _frames(merger, size, len(columns), stack, self._budget):
@@ -175,8 +165,21 @@ class _Finisher:
                 yield np.concatenate([frame, np.empty_like(frame)]), len(frame) // (len(columns) + 2)
 
         room = self._budget.of(Share.LEVELS)
-        finish_by_levels(frames, item, int(count[0]), columns, self._goal.shape, self.store, room)
+        finish_by_levels(frames, item, self._items, columns, self._goal.shape, self.store, room)
         self._folder.remove(parts)
+
+    def _classes(self, classes: np.ndarray, columns: Lists, rows: ClassRows) -> Classes:
+        items = self._items
+        return Classes(
+            classes,
+            items.counts[classes],
+            items.least[classes],
+            columns,
+            rows,
+            self.store.leading,
+            self._optional,
+            items.ancestors,
+        )
 
     def _search(self, classes: Classes, stack: Stack, merger: Merger) -> None:
         """Calls the kernel until the classes are finished, and stores what it finds."""
@@ -203,6 +206,20 @@ class _Finisher:
 
 def _words_in(batch: pa.RecordBatch) -> np.ndarray:
     return to_numpy(batch["rows"].values)
+
+
+def _weights_in(batch: pa.RecordBatch) -> np.ndarray:
+    return np.int64(1) << to_numpy(batch["power"])
+
+
+def _weighted(batch: pa.RecordBatch) -> Weighted:
+    """A batch of one class's rows, in stretches of one weight."""
+    weights, offsets = _weights_in(batch), offsets_of(batch["rows"])
+    ends = np.flatnonzero(np.diff(weights, prepend=0, append=0))
+    return (
+        (_words_in(batch)[offsets[start] : offsets[end]], weights[start : start + 1])
+        for start, end in itertools.pairwise(ends)
+    )
 
 
 def _frames(merger: Merger, size: int, columns: int, stack: Stack, budget: Budget) -> Iterator[pa.RecordBatch]:

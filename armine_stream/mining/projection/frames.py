@@ -48,13 +48,12 @@ def load_class(classes: Classes, kind: Kind, stack: Stack, merger: Merger) -> bo
         total += signed(classes.rows.ends[run] - classes.rows.starts[run])
     if total:
         key_bits = commoner if kind == Kind.CLOSED else len(columns)
-        slots, one = cleared_slots(merger, total // width, key_bits), stretch(stack.nodes[0], 0, 1)
-        one[0] = 1
+        slots = cleared_slots(merger, total // width, key_bits)
         for run in runs:
             rows = stretch(
                 classes.rows.words, classes.rows.starts[run], classes.rows.ends[run] - classes.rows.starts[run]
             )
-            size = merge_rows(merger, slots, size, rows, one, width, key_bits)
+            size = merge_rows(merger, slots, size, rows, stretch(classes.rows.weights, run, 1), width, key_bits)
     words = lay_frame(merger.rows, stretch(merger.weights, 0, size), len(columns), stack.arena, stack.scratch)
     node, count = stack.nodes[0], classes.counts[position]
     set_frame(node, 0, len(columns), words)

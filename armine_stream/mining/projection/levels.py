@@ -12,6 +12,7 @@ from ...base.arrays import offsets_from, runs
 from ...base.lists import Lists, side_by_side
 from ...runtime.activity import checkpoint
 from ..planning import Kind, Shape
+from ..ranking import Items
 from ..store import StoreWriter
 from ..trees.counting import count_tree
 from ..trees.tree import Tree
@@ -29,13 +30,15 @@ class _Nodes(NamedTuple):
 
 
 def finish_by_levels(
-    frames: Frames, item: int, count: int, columns: np.ndarray, shape: Shape, store: StoreWriter, room: int
+    frames: Frames, item: int, items: Items, columns: np.ndarray, shape: Shape, store: StoreWriter, room: int
 ) -> None:
     """Stores the itemsets of one item's class, with batches of nodes that fit in `room` bytes."""
     cells = room // _BYTES_PER_CELL
     places = np.arange(len(columns))
     root = _Nodes(
-        np.zeros((1, len(columns)), bool), np.ones((1, len(columns)), bool), *np.array([[sum(columns < item)], [count]])
+        np.zeros((1, len(columns)), bool),
+        np.ones((1, len(columns)), bool),
+        *np.array([[sum(columns < item)], [items.counts[item]]]),
     )
     pending = [iter([root])]
     while pending:
@@ -45,7 +48,7 @@ def finish_by_levels(
             continue
         both = _count_entries(frames, nodes)
         held, may_add = nodes.held, places < nodes.open_below[:, None]
-        entries = both >= store.floor.least
+        entries = both >= max(store.floor.least, items.least[item])
         always = (both == nodes.counts[:, None]) & (shape.kind != Kind.ALL) & (columns >= store.leading)
         if shape.kind == Kind.ANTECEDENTS:
             _emit_rules(store, item, columns, nodes, both * entries, shape.minconf)

@@ -15,6 +15,7 @@ from ..bitmaps import Merger, count_both, intersect
 from ..families import LONGEST_FAMILY, MOST_OPTIONAL
 from ..floors import Floor
 from ..planning import UNBOUNDED, Kind, Shape, judged_by_supersets
+from ..ranking import are_relatives
 from .frames import FEW_WORDS, load_class, repack, worth_repacking
 from .stack import (
     BOTH,
@@ -75,7 +76,7 @@ def _descend(stack: Stack, depth: int, shape: Shape, floor: Floor, classes: Clas
     counting = needs_all or _counts_checked_entries(parent, node, depth == 0)
     if judged_by_supersets(shape.kind) and not counting and _always_with_a_checked_entry(stack, node, own):
         return False
-    if not _list_entries(stack, depth, own, shape.kind, counting, _least_count(floor, length + 1), leading):
+    if not _list_entries(stack, depth, own, shape.kind, counting, _least_count(floor, length + 1), classes):
         return False
     if leading and not _leads_to_a_rule(stack, node, leading):
         node[OPEN] = 0
@@ -135,7 +136,7 @@ def _always_with_a_checked_entry(stack: Stack, node: np.ndarray, own: int) -> bo
 
 
 @inline
-def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool, least: int, leading: int) -> bool:
+def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool, least: int, classes: Classes) -> bool:
     """Whether the child lives, once it has those of its parent's entries that reach `least` with it.
 
     Unless all itemsets or rules are wanted, an entry that is always with it is not listed. If that entry may only be
@@ -149,12 +150,12 @@ def _list_entries(stack: Stack, depth: int, own: int, kind: Kind, counting: bool
     shifts, filled, passes = nth(frame, words, node[COLUMNS] + 1), node[FIRST], 1
     for entry in range(parent[FIRST], node[FIRST] if judged_by_supersets(kind) else own):
         column, item, both = entries[entry, COLUMN], entries[entry, ITEM], entries[entry, BOTH]
-        if entry == own:
+        if entry == own or are_relatives(classes.ancestors, item, entries[own, ITEM]):
             continue
         if entry < own or counting:
             both = count_both(cover, nth(frame, words, column), shifts)
             passes += 1
-            if both == count and kind not in (Kind.ALL, Kind.ANTECEDENTS) and item >= leading:
+            if both == count and kind not in (Kind.ALL, Kind.ANTECEDENTS) and item >= classes.leading:
                 if entry > own:
                     node[OPEN], node[WORK] = 0, passes * (words + 4)
                     return False
@@ -267,7 +268,7 @@ def search(classes: Classes, shape: Shape, floor: Floor, stack: Stack, merger: M
             or node[FREE] + 2 * node[WORDS] > len(stack.arena)
         ):
             return NO_ROOM, rows
-        if _descend(stack, depth, shape, floor, classes):
+        if _descend(stack, depth, shape, Floor(max(floor.least, classes.least[state[0] - 1]), floor.length), classes):
             found.optional[rows] = child[OPTIONAL]
             rows = add_row(found, rows, stretch(stack.path, 0, child[LENGTH]), child[COUNT])
         work += child[WORK] + 32

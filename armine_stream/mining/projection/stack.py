@@ -21,10 +21,12 @@ class Classes(NamedTuple):
 
     items: np.ndarray
     counts: np.ndarray
+    least: np.ndarray  # the minimum count of each one's group
     columns: Lists
     rows: ClassRows
     leading: int  # the items below this rank are those of `Goal.anchors`
     optional: int  # the items from this rank on may be the optional ones of a family
+    ancestors: Lists  # by item
 
 
 class Stack(NamedTuple):

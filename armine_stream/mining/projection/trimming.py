@@ -16,13 +16,13 @@ _MOST_COLUMNS = 1024
 _FEWEST_ROWS = 4096
 
 
-def trim(rows: ClassRows, columns: np.ndarray, sizes: np.ndarray, min_count: int) -> None:
+def trim(rows: ClassRows, columns: np.ndarray, sizes: np.ndarray, min_counts: np.ndarray) -> None:
     """Thins the rows in place. `columns` and `sizes` are each class's number of columns and of rows."""
     for position in np.flatnonzero((sizes >= _FEWEST_ROWS) & (columns <= _MOST_COLUMNS)).tolist():
         checkpoint()
         side = int(columns[position])
         pairs, paired = np.zeros((side, side), np.uint32), np.zeros(side // 64 + 1, np.uint64)
-        _trim_class(rows, position, min_count, pairs, paired, np.empty(side, np.uint32))
+        _trim_class(rows, position, int(min_counts[position]), pairs, paired, np.empty(side, np.uint32))
 
 
 @inline

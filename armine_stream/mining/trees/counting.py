@@ -28,7 +28,7 @@ _WORK_PER_CALL = 1 << 27
 class _Scratch(NamedTuple):
     column_of: np.ndarray  # for each item of the current class, its column
     rows: np.ndarray
-    ones: np.ndarray
+    weights: np.ndarray  # all the same
     frame: np.ndarray
     laying: np.ndarray
 
@@ -58,6 +58,8 @@ class TreeCounts:
 
     def add(self, rows: ClassRows) -> None:
         """Adds a buffer of rows to the counts of every tree."""
+        if self._scratch.weights[0] != rows.weights[0]:
+            self._scratch.weights[:] = rows.weights[0]
         for part in self._trees:
             if self._held:
                 for tree, counts in self._held[part.partition]:
@@ -103,8 +105,8 @@ class TreeCounter:
         classes = np.flatnonzero(is_class).astype(np.uint32)
         self._buffer = RowBuffer(classes, columns, least, self._counts.buffer_words, self._counts.add)
 
-    def add_baskets(self, baskets: Lists) -> None:
-        self._buffer.add(baskets)
+    def add_baskets(self, baskets: Lists, weight: int = 1) -> None:
+        self._buffer.add(baskets, weight)
 
     def close(self) -> list[Part]:
         self._buffer.flush()
@@ -147,11 +149,11 @@ def _count_classes(
         if filled:
             for column in range(len(columns)):
                 scratch.column_of[columns[column]] = column
-            ones, size = stretch(scratch.ones, 0, filled // width), end - node - 1
-            words = lay_frame(scratch.rows, ones, len(columns), scratch.frame, scratch.laying)
+            weights, size = stretch(scratch.weights, 0, filled // width), end - node - 1
+            words = lay_frame(scratch.rows, weights, len(columns), scratch.frame, scratch.laying)
             below = Tree(stretch(tree.lengths, node + 1, size), stretch(tree.items, node + 1, size))
             count_tree(below, scratch.column_of, scratch.frame, len(columns), words, stretch(counts, node + 1, size))
-            counts[node] += len(ones)
+            counts[node] += len(weights) * weights[0]
             work += size * (words + 8) + 16 * filled
         if run == len(runs):
             node, run = end, 0

@@ -107,7 +107,8 @@ class _ObjectLines(_JsonLines):
 
     def splits(self, plan: Plan, decoder: Decoder) -> list[Split]:
         # A quantity that is whole in the first rows need not stay so.
-        exact = () if isinstance(plan.layout, OneHot) else decoder.layout.columns
+        exact: tuple[str, ...] = () if isinstance(plan.layout, OneHot) else decoder.layout.columns
+        exact += tuple(decoder.carrier.by)
         complete = isinstance(plan.layout, OneHot | Attributes)
         fields = [
             each.with_type(pa.float64()) if each.name not in exact and self._is_quantity(each) else each

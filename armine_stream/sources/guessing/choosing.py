@@ -211,7 +211,7 @@ class _Guess:
         """False if listing fails; it adds the plans that one function finds for one dialect to the trials."""
         try:
             if dialect not in self._samples:
-                self._samples[dialect] = Sample(self._container, dialect, self._planner)
+                self._samples[dialect] = Sample(self._container, dialect, self._reading, self._planner)
             for proposal in lister(self._samples[dialect], self._reading):
                 self.trials.append(Trial(replace(proposal, rarity=rarity)))
         except MinedAlready:

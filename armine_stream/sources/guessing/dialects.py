@@ -67,7 +67,7 @@ def possible_separators(file: DelimitedFile, reading: Reading, usual: str | None
 def _wanted_names(file: DelimitedFile, reading: Reading) -> list[str]:
     """The columns that the options name, and that a header must therefore have."""
     given = {loosely(name) for name in (*file.file.partitions, *(name for name, _ in reading.derived))}
-    named = (name for name in (*reading.basket, reading.item, reading.column) if name)
+    named = (name for name in (*reading.basket, reading.item, reading.column, *dict(reading.named_aside)) if name)
     return [] if reading.no_header else [name for name in named if loosely(name) not in given]
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ...base.arrays import to_arrow
 from ...base.lists import Lists
+from ...options import Reading
 from ..formats.container import Container
 from ..formats.delimited import DelimitedFile, Record
 from ..plan import Dialect, Plan
@@ -31,11 +32,13 @@ _FIELDS_SOUGHT = 8  # in so many columns
 
 
 class Sample:
-    def __init__(self, container: Container, dialect: Dialect | None, planner: "Planner | None") -> None:
+    def __init__(
+        self, container: Container, dialect: Dialect | None, reading: Reading, planner: "Planner | None"
+    ) -> None:
         self.container, self.dialect, self._planner = container, dialect, planner
         self._stored = container.header(dialect)
         self.header = planner.extended(self._stored) if planner else self._stored
-        self.header = replace(self.header, aside=set_aside(self._stored, planner))
+        self.header = replace(self.header, aside=set_aside(self._stored, reading, planner))
         self._columns: dict[str, list[str]] = {}
         self._fields: dict[bool, list[str]] = {}
         self._baskets: dict[Layout, Baskets] = {}

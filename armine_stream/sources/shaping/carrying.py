@@ -1,7 +1,7 @@
 """The columns that give no items by themselves, but travel with each basket: in `Chunk.carried`, by their roles."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -12,15 +12,19 @@ from ...base.arrays import to_arrow
 from ...errors import UsageError
 from ...options import Reading
 from ..rows import Header, Rows
-from ..values import is_list, is_text, plain, stored_type
+from ..values import is_list, is_text, item_type_of, plain, plain_type, stored_type
 from .layouts import Attributes, Layout
-from .numbers import checked_numbers, is_numeric, numbers_in
+from .numbers import amounts_in, checked_numbers, is_numeric, numbers_in, weights_in
 
 if TYPE_CHECKING:
     from .sql.query import Planner
 
 TARGET = "target"  # whether the basket meets --target
 NUMBERS = "numbers in "  # then the name of a column that is to be binned or cut
+GROUP = "group "  # then a place among the columns of --by
+WEIGHT = "weight"  # until a spool turns it into `Chunk.weight`
+# Of --value: each row of a long table has these two, and a basket a list of each, and one of its rows' `LINES`.
+WHOLES, MILLIONTHS, LINES = "wholes", "millionths", "lines"
 TARGET_COLUMN = "\0target"  # which a query adds to the rows
 
 
@@ -33,6 +37,9 @@ class Carrier:
     cut: Mapping[str, str] = field(default_factory=dict)  # these may hold words too
     also_items: bool = False  # whether the cells of those that are cut are items as well
     has_target: bool = False
+    by: Mapping[str, pa.DataType] = field(default_factory=dict)  # by their own names, like the next two
+    weight: str | None = None
+    value: str | None = None
 
     @classmethod
     def of(cls, reading: Reading, header: Header, layout: Layout, lead: "Carrier | None") -> "Carrier":
@@ -57,17 +64,26 @@ class Carrier:
             {name: own[name] for name in cut},
             not reading.finds_cuts,
             reading.target is not None,
+            group_types(header, [header.find(name, "--by") for name in reading.by]),
+            reading.weight and header.find(reading.weight, "--weight"),
+            reading.value and header.find(reading.value, "--value"),
         )
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads, apart from those of the target."""
-        return (*self.binned.values(), *self.cut.values())
+        return (*self.by, *self.numbers)
 
     @property
-    def types(self) -> dict[str, pa.DataType]:
+    def numbers(self) -> tuple[str, ...]:
+        """Those of its columns that it reads as numbers."""
+        return (*self.binned.values(), *self.cut.values(), *filter(None, (self.weight, self.value)))
+
+    def types(self, group_fields: Sequence[pa.Field]) -> dict[str, pa.DataType]:
         """By role, the type of what the rows of a long table carry."""
-        return {TARGET: pa.bool_()} if self.has_target else {}
+        types = {f"{GROUP}{place}": plain_type(each.type) for place, each in enumerate(group_fields)}
+        types |= {TARGET: pa.bool_()} if self.has_target else {}
+        return types | dict.fromkeys([WEIGHT] * bool(self.weight) + [WHOLES, MILLIONTHS] * bool(self.value), pa.int64())
 
     def narrowed(self, layout: Layout) -> Layout:
         """The layout without the columns whose items are made later."""
@@ -81,13 +97,30 @@ class Carrier:
             carried[NUMBERS + name] = to_arrow(checked_numbers(rows, own, self.decimal, "--bin"))
         if self.has_target:
             carried[TARGET] = rows.column(TARGET_COLUMN)
+        carried |= {f"{GROUP}{place}": plain(rows.column(name)) for place, name in enumerate(self.by)}
+        if self.weight:
+            carried[WEIGHT] = to_arrow(weights_in(rows, self.weight, self.decimal))
+        if self.value:
+            carried[WHOLES], carried[MILLIONTHS] = map(to_arrow, amounts_in(rows, self.value, self.decimal))
         return carried
 
 
-def set_aside(header: Header, planner: "Planner | None") -> list[str]:
+def group_types(header: Header, names: Sequence[str]) -> dict[str, pa.DataType]:
+    """The types that these columns' values have in a result."""
+    return {name: item_type_of(header.type_of(name), f"column {name!r} of {header.origin}") for name in names}
+
+
+def group_cells(carried: Mapping[str, pa.Array]) -> list[pa.Array]:
+    """The plain values of each column of --by, among what a chunk carries."""
+    return [cells for role, cells in carried.items() if role.startswith(GROUP)]
+
+
+def set_aside(header: Header, reading: Reading, planner: "Planner | None") -> list[str]:
     """The columns that options name for another purpose than to give items."""
     named = planner.target_columns(header) if planner else []
-    return [name for name in named if name not in header.names or not is_list(header.type_of(name))]
+    named = [name for name in named if name not in header.names or not is_list(header.type_of(name))]
+    header = planner.extended(header) if planner and reading.named_aside else header
+    return named + [header.find(name, flag) for name, flag in reading.named_aside]
 
 
 def _undictionaried(cells: pa.Array) -> pa.Array:

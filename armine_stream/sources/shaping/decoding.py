@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ from ..rows import Batch, Rows
 from ..values import as_text, encode, folded, is_list, parse_items, plain_type, recode, restore, shown, typed_in
 from .binning import Binner
 from .carrying import TARGET, Carrier
+from .catalog import Catalog
 from .layouts import Layout, Long, Wide
 
 if TYPE_CHECKING:
@@ -43,14 +44,9 @@ class Decoder:
     carrier: Carrier = field(default_factory=Carrier)
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        """The columns that give its chunks their items, and what they carry."""
-        return tuple(dict.fromkeys([*self.layout.columns, *self.carrier.columns]))
-
-    @property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads."""
-        return self.query.columns if self.query else self.outputs
+        return self.query.columns if self.query else tuple(dict.fromkeys([*self.layout.columns, *self.carrier.columns]))
 
     @property
     def is_plain(self) -> bool:
@@ -113,10 +109,11 @@ class Shaper:
     binner: Binner = field(default_factory=Binner)
     fold_case: bool = False
     read_type: pa.DataType | None = None  # of the items as they were read, if they are to become text
+    catalog: Catalog | None = None
 
     @classmethod
-    def of(cls, reading: Reading, read_type: pa.DataType, binner: Binner) -> "Shaper":
-        item_type = read_type if reading.target is None else pa.string()
+    def of(cls, reading: Reading, read_type: pa.DataType, binner: Binner, catalog: Catalog | None) -> "Shaper":
+        item_type = pa.string() if reading.target is not None or (catalog and catalog.changes_items) else read_type
         items = parse_items(typed_in(reading.exclude, item_type, reading.fold_case), item_type)
         excluded = {text: item for text, item in zip(reading.exclude, items, strict=True) if item is not None}
         return cls(
@@ -126,15 +123,19 @@ class Shaper:
             binner,
             reading.fold_case,
             None if read_type == item_type else read_type,
+            catalog,
         )
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        """The chunk with the items of its bins, and without what is excluded or too long."""
+        """The chunk with the items of its bins and its catalog, and without what is excluded or too long."""
         if not len(chunk.values):
             chunk = chunk._replace(values=pa.nulls(0, plain_type(self.item_type)))
         elif self.read_type:
             chunk = chunk._replace(values=as_text(chunk.values, self.read_type))
-        return self.with_more(chunk, self.binner.items(chunk))
+        chunk = self.with_more(chunk, self.binner.items(chunk))
+        if self.catalog is None:
+            return chunk
+        return replace(self, max_basket=None).with_more(self.catalog.apply(chunk, self.item_type), [])
 
     def spelled(self, names: pa.Array) -> pa.Array:
         """The items that some names of our own making stand for."""

@@ -1,4 +1,4 @@
-"""Cells as numbers, for what puts them in order: bins and cuts."""
+"""Cells as numbers, for bins, cuts, weights and values."""
 
 import math
 import re
@@ -16,6 +16,7 @@ from ..rows import Rows
 from ..values import PLACEHOLDERS, encode, matching, plain
 
 FEW_VALUES = 12  # a numeric column with no more needs no bins or cuts
+MOST_BASKETS = 1 << 53  # with their weights; measures hold counts as floats
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -52,6 +53,40 @@ def checked_numbers(rows: Rows, name: str, decimal: str, flag: str) -> np.ndarra
             f" {texts[first].as_py()!r}; give the decimal mark as in --decimal , or make numbers with --derive"
         )
     return numbers
+
+
+def weights_in(rows: Rows, name: str, decimal: str) -> np.ndarray:
+    """A column's weights. Raises at any that is no whole number from 0."""
+    numbers = checked_numbers(rows, name, decimal, "--weight")
+    _require(
+        rows,
+        name,
+        (numbers >= 0) & (numbers < MOST_BASKETS) & (numbers == np.floor(numbers)),
+        "--weight needs a whole number from 0",
+    )
+    return numbers.astype(np.int64)
+
+
+def amounts_in(rows: Rows, name: str, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column's numbers in fixed point, as wholes and millionths, whose sums are exact. An empty cell is 0."""
+    numbers = checked_numbers(rows, name, decimal, "--value")
+    digits = np.finfo(numbers.dtype).precision + (numbers.dtype == np.float32)  # more are the float's own noise
+    numbers = np.where(np.isnan(numbers), 0, numbers.astype(np.float64))
+    _require(rows, name, np.abs(numbers) < 1e15, "--value needs a number of at most 15 digits")
+    wholes = np.trunc(numbers)
+    step = 10 ** np.clip(np.floor(np.log10(np.maximum(np.abs(wholes), 1))) + 7 - digits, 0, 6)
+    return wholes.astype(np.int64), (np.rint((numbers - wholes) * (1e6 / step)) * step).astype(np.int64)
+
+
+def _require(rows: Rows, name: str, fitting: np.ndarray, needs: str) -> None:
+    """Raises at the first row that is not fitting."""
+    if not fitting.all():
+        row = int(fitting.argmin())
+        cell = rows.column(name)[row].as_py()
+        found = "an empty cell" if cell in (None, "") else repr(str(cell))
+        raise InputError(
+            f"{rows.locate(row)}: {needs} in column {name!r}, but found {found}; mend it with --derive or --where"
+        )
 
 
 def edges_below(numbers: np.ndarray, edges: np.ndarray, or_equal: bool) -> np.ndarray:

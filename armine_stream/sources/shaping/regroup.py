@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import batch_of, concat, rebatch, runs, string, to_arrow, to_numpy
+from ...base.arrays import batch_of, concat, list_array, rebatch, runs, string, to_arrow, to_numpy
 from ...base.lists import DROPPED, Lists, group
 from ...base.vocabulary import Vocabulary, distinct_pairs, keys_of, partition_of
+from ...errors import InputError
 from ...runtime.activity import Activity
 from ...runtime.budget import LONGEST_BASKET, Budget, Share
 from ...runtime.counter import SpillingCounter, by_value, merged
@@ -20,7 +21,7 @@ from ...runtime.workers import Split
 from ..chunk import Chunk
 from ..spool import write_spool
 from ..values import encode, plain_type, restore
-from .carrying import TARGET
+from .carrying import GROUP, LINES, MILLIONTHS, TARGET, WEIGHT, WHOLES, group_cells
 from .decoding import Shaper
 
 _LABEL_PARTITIONS = 8
@@ -42,7 +43,7 @@ def regroup(job: Job, table: LongTable, shaper: Shaper, keyed: bool, verify: Cal
     """The table `spool`, and `labels` if they are asked for."""
     fields = {f"key{place}": _carried(kind) for place, kind in enumerate(table.key_types.values())}
     schema = pa.schema({**fields, "item": _carried(table.item_type), **table.carried})
-    row_bytes = sum(kind.byte_width if pa.types.is_integer(kind) else 14 for kind in schema.types)
+    row_bytes = sum(kind.bit_width // 8 if pa.types.is_primitive(kind) else 14 for kind in schema.types)
     size = table.rows * row_bytes + 2 * table.text_bytes
     least = MOST_PARTITIONS // 8 if table.piped else min(job.workers.count, 1 + size // job.budget.block)
     partitions = partitions_for(size * 9 // 8, job.budget.partition, least)
@@ -179,6 +180,8 @@ def _note_basket(batch: pa.RecordBatch, row: pa.RecordBatch, shaper: Shaper) -> 
     """Notes the basket with the key of one row, if the batch has it and it is not skipped."""
     for key in _key_names(row):
         batch = batch.filter(pc.equal(batch[key], row[key][0]))
+    for role in (role for role in row.schema.names if role.startswith(GROUP)):
+        batch = batch.filter(pc.is_in(batch[role], row[role]))
     with Activity().current():  # what it skips is counted with the other baskets
         chunks = [shaper(chunk) for chunk in _baskets(batch, None, 1)] if batch.num_rows else []
     if chunks and chunks[0].baskets.rows:
@@ -188,6 +191,7 @@ def _note_basket(batch: pa.RecordBatch, row: pa.RecordBatch, shaper: Shaper) -> 
 def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
     """The number of each row's basket, and the number of baskets."""
     first, *rest = (Vocabulary().encode(keys_of(key)) for key in batch.select(_key_names(batch)).columns)
+    rest += [encode(cells)[0] for cells in group_cells(_carried_by(batch))]  # a key has a basket in each of its groups
     for codes in rest:
         first = distinct_pairs(first, codes)[0]
     return first, int(first.max()) + 1
@@ -195,30 +199,64 @@ def _key_codes(batch: pa.RecordBatch) -> tuple[np.ndarray, int]:
 
 def _baskets(batch: pa.RecordBatch, key_types: dict[str, pa.DataType] | None, chunk: int) -> Iterator[Chunk]:
     """The baskets of rows that hold each of their keys whole, about a chunk at a time."""
-    rows = group(*_key_codes(batch))
+    baskets, count = _key_codes(batch)
+    rows, batch = group(baskets, count), _agreed(batch, baskets, count)
     for run in runs(rows.lengths, chunk):
         some = rows.slice(run)
         codes, values = encode(batch["item"].take(to_arrow(some.codes)))
-        keys = None
+        keys, firsts = (
+            None,
+            batch.take(to_arrow(some.codes[some.offsets[:-1]])) if key_types or _carried_by(batch) else batch,
+        )
         if key_types:
-            firsts = batch.take(to_arrow(some.codes[some.offsets[:-1]]))
             columns = [restore(firsts.column(place), kind) for place, kind in enumerate(key_types.values())]
             keys = columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(key_types))
-        carried = {}
-        if TARGET in batch.schema.names:
-            carried[TARGET] = to_arrow(some.count_where(to_numpy(batch[TARGET].take(to_arrow(some.codes)))) > 0)
-        yield Chunk(Lists(some.offsets, codes).without_dropped(), values, keys, carried=carried)
+        lists, carried = Lists(some.offsets, codes).without_dropped(), _carried_by(firsts)
+        if WHOLES in carried:
+            lines = some.codes[codes != DROPPED]
+            carried |= {
+                role: list_array(lists.offsets, batch[role].take(to_arrow(lines))) for role in (WHOLES, MILLIONTHS)
+            }
+            carried[LINES] = lists.decoded(values)
+        yield Chunk(lists, values, keys, carried=carried)
+
+
+def _carried_by(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    return {role: batch[role] for role in batch.schema.names[batch.schema.get_field_index("item") + 1 :]}
+
+
+def _agreed(batch: pa.RecordBatch, baskets: np.ndarray, count: int) -> pa.RecordBatch:
+    """The rows, each with the target of its whole basket. Raises if the weights of one basket's rows differ."""
+    if WEIGHT in batch.schema.names:
+        weights, some_row = to_numpy(batch[WEIGHT]), np.empty(count, np.int64)
+        some_row[baskets] = weights
+        if (differing := weights != some_row[baskets]).any():
+            row = int(differing.argmax())
+            key = ", ".join(str(batch[name][row].as_py()) for name in _key_names(batch))
+            raise InputError(
+                f"the rows of basket {key} have the weights {weights[row]} and {some_row[baskets[row]]}; the column of"
+                " --weight must be the same in all of a basket's rows"
+            )
+    if TARGET in batch.schema.names:
+        return _with(batch, TARGET, (np.bincount(baskets, to_numpy(batch[TARGET]), count) > 0)[baskets])
+    return batch
+
+
+def _with(batch: pa.RecordBatch, name: str, cells: np.ndarray) -> pa.RecordBatch:
+    return batch.set_column(batch.schema.get_field_index(name), name, to_arrow(cells))
 
 
 def _thinned(batch: pa.RecordBatch, most: int) -> pa.RecordBatch:
-    """The distinct rows, but no more than `most` for any key."""
+    """The distinct rows, each with the values of all its repeats, but no more than `most` for any key."""
     baskets, count = _key_codes(batch)
+    batch = _agreed(batch, baskets, count)
     pairs, baskets, _ = distinct_pairs(baskets, encode(batch["item"])[0])
     example = np.empty(len(baskets), np.uint32)
     example[pairs] = np.arange(len(pairs), dtype=np.uint32)
-    if TARGET in batch.schema.names:  # each row that stays speaks for its whole basket
-        met = np.bincount(baskets[pairs], to_numpy(batch[TARGET]), count) > 0
-        batch = batch.set_column(batch.schema.get_field_index(TARGET), TARGET, to_arrow(met[baskets[pairs]]))
+    for role in (role for role in (WHOLES, MILLIONTHS) if role in batch.schema.names):
+        sums = np.zeros(len(example), np.int64)
+        np.add.at(sums, pairs, to_numpy(batch[role]))
+        batch = _with(batch, role, sums[pairs])
     grouped = group(baskets, count)
     starts = grouped.offsets[:-1]
     kept = grouped.spans(starts, starts + np.minimum(grouped.lengths, np.uint32(most)))

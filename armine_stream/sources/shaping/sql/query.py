@@ -73,10 +73,12 @@ class Query:
         condition: Expression | None,
         outputs: Iterable[str],
         target: Expression | None = None,
+        numbers: Iterable[str] = (),
     ) -> "Query":
-        """The query with only the derived columns that the condition, the target and the outputs need."""
+        """The query with only the derived columns that the condition, the target, the outputs and `numbers` need."""
         outputs, kept = tuple(outputs), list[tuple[str, Expression]]()
-        needed = dict.fromkeys([*outputs, *(name for each in (condition, target) if each for name in each.columns)])
+        tested = (name for each in (condition, target) if each for name in each.columns)
+        needed = dict.fromkeys([*outputs, *numbers, *tested])
         for name, expression in reversed(derived):
             if name in needed:
                 del needed[name]
@@ -120,11 +122,11 @@ class Planner:
         """The query that gives all the rows of an input these columns."""
         return Query.of(self._derive(header)[1], None, outputs)
 
-    def query(self, header: Header, outputs: Iterable[str]) -> Query:
-        """The query that keeps the wanted rows of an input, and gives them these columns."""
+    def query(self, header: Header, outputs: Iterable[str], numbers: Iterable[str] = ()) -> Query:
+        """The query that keeps the wanted rows of an input, and gives them these columns: `numbers` in any type."""
         header, derived = self._derive(header)
         condition, target = self._test(self._condition, "--where", header), self._test(self._target, "--target", header)
-        return Query.of(derived, condition, outputs, target)
+        return Query.of(derived, condition, outputs, target, numbers)
 
     def target_columns(self, header: Header) -> list[str]:
         """The columns of an input that the target names."""

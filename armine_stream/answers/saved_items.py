@@ -36,7 +36,7 @@ from ..sources.values import (
 from .hints import no_match
 
 
-class Catalog:
+class SavedItems:
     """The saved items, each with a number; and `items`, their ranks in the form in which they are matched.
 
     Beside baskets whose items have an `other_type`, that form is text, unless the two types are alike, and it is
@@ -44,7 +44,7 @@ class Catalog:
     """
 
     def __init__(self, job: Job, saved: Saved, other_type: pa.DataType | None = None, fold_case: bool = False) -> None:
-        self.sides = ["antecedent", "consequent"] if saved.kind == "rules" else ["items"]
+        self.sides = saved.sides
         self.item_type, self._other_type, self._fold_case = saved_item_type(saved), other_type, fold_case
         self._as_text = other_type not in (None, self.item_type) and not _signed(self.item_type, other_type)
         self._seen, self._labels = Vocabulary(), list[pa.Array]()
@@ -150,7 +150,7 @@ def _edited() -> InputError:
 
 
 def saved_item_type(saved: Saved) -> pa.DataType:
-    lists = saved.schema.field("antecedent" if saved.kind == "rules" else "items")
+    lists = saved.schema.field(saved.sides[0])
     return item_type_of(lists.type.value_type, "the saved result")
 
 
