@@ -57,11 +57,12 @@ class Outcome:
 
     @property
     def answers(self) -> list[Digest]:
-        return [run.answer for run in self.runs if run.answer]
+        """Those that must agree, with ours first."""
+        return [run.answer for run in self.runs if run.answer and (self.case.alike or run is self.ours)]
 
     @property
     def disagrees(self) -> bool:
-        return self.case.alike and len(set(self.answers)) > 1
+        return len(set(self.answers)) > 1
 
 
 @contextmanager
@@ -94,7 +95,7 @@ def our_command(job: Job, source: Path, output: Path) -> list[str | Path]:
     elif job.target == "explain":
         request = ["explain", source, "--target", TARGET, "--minsup", job.support]
     else:
-        request = ["mine", source, "--mincount", str(job.min_count), *job.options]
+        request = ["mine", source, "--minsup" if job.support.endswith("%") else "--mincount", job.support, *job.options]
         request += [] if job.target == "all" else [f"--{job.target}"]
         request += datasets.DATASETS[job.data].options if job.data in datasets.DATASETS else []
         request += [] if job.strategy == "auto" else ["--strategy", job.strategy]

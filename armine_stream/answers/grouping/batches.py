@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...base.arrays import batch_of, rebatch, runs, to_arrow, to_numpy
-from ...base.lists import Lists, group
+from ...base.jit import kernel
+from ...base.lists import Lists, group, take
+from ...base.views import list_at
 from ...mining.ranking import Items
 from ...runtime.budget import Budget, Share
 from ...runtime.job import Job
@@ -18,7 +20,6 @@ from ...sources.chunk import Chunk, Source
 from ...sources.groups import Groups
 from ...sources.shaping.carrying import group_cells
 from ...sources.spool import splits_of, unpack, write_spool
-from ...sources.values import encode
 
 _WHOLE = 1 << 30  # a batch's load
 _BYTES_PER_ITEM = 256  # that is frequent in a batch, with room to spare
@@ -54,14 +55,14 @@ def deal(
         nonlocal baskets
         for chunk in chunks:
             (offsets, ranks), baskets = items.ranked(chunk), baskets + chunk.counted
-            powers = np.full(
-                chunk.baskets.rows, chunk.weight.bit_length() - 1, np.uint8
-            )  # of two, that the weights are
+            powers = np.full(len(offsets) - 1, chunk.weight.bit_length() - 1, np.uint8)  # a weight is a power of two
             own = groups.numbers(group_cells(chunk.carried))
             yield batch_of(basket=Lists(offsets, codes.take(ranks)).to_arrow(), group=own, power=powers)
 
     for batch in rebatch(dealt(), budget.block):
-        writer.scatter(batch, numbers.take(to_numpy(batch["group"]), mode="clip"))
+        own = np.minimum(to_numpy(batch["group"]), len(groups) - 1)
+        order = group(own, len(groups)).codes  # so that a group's baskets are later gathered in runs
+        writer.scatter(take(batch, order), numbers[own[order]])
     return Outcome({"grouped": writer.close()}, {"baskets": baskets})
 
 
@@ -78,14 +79,32 @@ def source_of(job: Job, dealt: Parts, batch: slice, codes: int) -> Iterator[Sour
 def _by_group(job: Job, block: pa.RecordBatch, batch: slice, codes: int) -> Iterator[Chunk]:
     """The block's baskets in chunks of one weight. A chunk has few groups, and so few distinct items."""
     baskets, groups = Lists.from_arrow(block["basket"]), to_numpy(block["group"]) - np.uint32(batch.start)
-    powers, size = to_numpy(block["power"]), batch.stop - batch.start
+    powers, size, lengths = to_numpy(block["power"]), batch.stop - batch.start, baskets.lengths
     order = group(powers * np.uint32(size) + groups, (int(powers.max()) + 1) * size)
 
     def chunk(power: int, rows: np.ndarray) -> Chunk:
-        offsets, own = baskets.take(rows)
-        local, values = encode(to_arrow(np.repeat(groups[rows] * np.int64(codes), np.diff(offsets)) + own))
-        return Chunk(Lists(offsets, local), values, weight=1 << power)
+        own = Lists.blank(lengths[rows], np.uint32)
+        values = np.empty(len(own.codes), np.int64)
+        distinct = _copy_in_groups(baskets, groups, rows, np.zeros(codes, np.uint32), own.codes, values)
+        return Chunk(own, to_arrow(values[:distinct].copy()), weight=1 << power)
 
     for power, alike in enumerate(np.split(order.codes, order.offsets[size:-1:size])):
-        stretches = (alike[rows] for rows in runs(baskets.lengths[alike] + 1, job.budget.chunk))
+        stretches = (alike[rows] for rows in runs(lengths[alike] + 1, job.budget.chunk))
         yield from job.threads.map(partial(chunk, power), stretches)
+
+
+@kernel
+def _copy_in_groups(
+    baskets: Lists, groups: np.ndarray, rows: np.ndarray, latest: np.ndarray, local: np.ndarray, values: np.ndarray
+) -> int:
+    """The number of `values` that some baskets have, which come group by group. Their items' places go to `local`."""
+    distinct, filled = np.uint32(0), np.uint64(0)
+    for row in rows:
+        first = np.int64(groups[row]) * len(latest)
+        for code in list_at(baskets, row):
+            if distinct == 0 or values[latest[code]] != first + code:
+                latest[code], values[distinct] = distinct, first + code
+                distinct += np.uint32(1)
+            local[filled] = latest[code]
+            filled += np.uint64(1)
+    return int(distinct)
