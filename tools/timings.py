@@ -65,7 +65,7 @@ COMMANDS = {
     "recount itemsets": Case("recount", {}, ("itemsets", LISTS)),
     "recount rules": Case("recount", {}, ("rules", LISTS)),
     "recount rules --by, 10 groups": Case("recount", STORES | {"by": "region"}, ("rules", "stores.parquet")),
-    "mine --by, 10 groups": Case(options=USUAL | STORES | {"by": "region"}, inputs=("stores.parquet",)),
+    "mine --by, 10 groups": Case(options=USUAL | STORES | {"by": "region", "mincount": 10}, inputs=("stores.parquet",)),
     "mine --weight": Case(options=USUAL | STORES | {"weight": "times"}, inputs=("stores.parquet",)),
     "mine --value, long Parquet": Case(options=LONG | {"value": "quantity"}, inputs=("long.parquet",)),
     "mine --level": Case(options={"minsup": "1%", "catalog": "catalog.csv", "level": "aisle"}),
