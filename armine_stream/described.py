@@ -109,6 +109,7 @@ READING = _section(
     Option("--skip N", "Pass over this many lines at the top of text."),
     Option("--null TEXT", "A cell of delimited text that holds this, such as NA, is empty."),
     Option("--encoding NAME", "The encoding of text. Default: utf-8."),
+    Option("--sheet NAME", "The sheet of a workbook that has several."),
     Option("--derive NAME=SQL...", "Add or replace a column, before anything else."),
     Option("--where SQL...", "Keep only the rows that meet this condition. Write dates as '2026-01-31'."),
     Option("--decimal MARK", "The decimal mark of numbers in text."),

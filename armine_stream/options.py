@@ -15,7 +15,8 @@ from .errors import UsageError
 
 LAYOUTS = ("baskets", "long", "onehot", "table")
 STRATEGIES = ("auto", "candidates", "projection")
-FORMATS = ("parquet", "csv", "jsonl", "fimi", "html")
+FORMATS = ("parquet", "csv", "jsonl", "fimi", "html", "xlsx")
+BINARY_FORMATS = {"parquet": "Parquet", "xlsx": "a workbook"}
 DEFAULT_MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 EXTRA_MEASURES = (
     *("zhang", "jaccard", "cosine", "kulczynski", "imbalance", "certainty", "added_value", "all_confidence"),
@@ -138,6 +139,7 @@ class Reading(_Options):
     skip: int | None = None
     null: str | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
     derive: tuple[str, ...] = ()
     where: str | None = None
     decimal: str = "."

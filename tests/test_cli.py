@@ -57,7 +57,7 @@ def test_every_option_of_the_library_has_a_flag():
         (["mine", "missing.csv", "--minsup", "1%", "-o", "out.csv"], 1, "missing.csv"),
         ([*MINE, "--basket", "a", "--item", "b", "--item", "c"], 2, "--item takes one column"),
         ([*MINE, "--memory", "512"], 2, "add a unit"),
-        ([*MINE, "-o", "out.xlsx"], 2, "--format"),
+        ([*MINE, "-o", "out.docx"], 2, "--format"),
         ([*MINE, "-o", "nowhere/out.csv"], 1, "no folder"),
         ([*MINE, "-o", "out.csv", "--stats", "out.csv"], 2, "same file"),
         (["rules", *MINE[1:], "--format", "fimi"], 2, "only for itemsets"),

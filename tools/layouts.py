@@ -77,6 +77,25 @@ def write_gzip(sample: Sample, path: Path) -> None:
         shutil.copyfileobj(plain, packed)
 
 
+def write_nested(sample: Sample, path: Path) -> None:
+    """Orders with their lines nested."""
+    lines = pa.StructArray.from_arrays(
+        sample.sales().combine_chunks().to_batches()[0].columns[1:], ["sku", "name", "n"]
+    )
+    pq.write_table(pa.table({"lines": pa.ListArray.from_arrays(sample.baskets.offsets, lines)}), path)
+
+
+def write_workbook(sample: Sample, path: Path) -> None:
+    """The long table of the first twentieth of the baskets, since a sheet has only a million rows."""
+    import xlsxwriter
+
+    sales = sample.sales()[: sample.baskets.offsets[sample.size // 20].as_py()]
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for place, name in enumerate(sales.column_names):
+            sheet.write_column(0, place, [name, *sales[name].to_pylist()])
+
+
 def write_catalog(sample: Sample, path: Path) -> None:
     items = np.arange(SHAPE["items"])
     write_csv(pa.table({"item": items, "name": datasets.item_names(pa.array(items)), "aisle": items % 30}), path)
@@ -109,6 +128,8 @@ FILES: dict[str, Callable[[Sample, Path], None]] = {
         path, [datasets.as_text(sample.baskets)], quest.ROW_GROUP_ITEMS
     ),
     "stores.parquet": lambda sample, path: datasets.write_stores(path, iter([sample.baskets])),
+    "nested.parquet": write_nested,
+    "long.xlsx": write_workbook,
     "catalog.csv": write_catalog,
     "lists.arrow": write_ipc,
     "lines.dat": lambda sample, path: quest.write_lines(path, [sample.baskets]),

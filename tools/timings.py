@@ -76,6 +76,8 @@ COMMANDS = {
 INPUTS = {
     "Parquet lists of integers": (LISTS, USUAL),
     "Parquet lists of text": ("text.parquet", USUAL),
+    "Parquet lists of structs": ("nested.parquet", USUAL | {"column": "lines.sku"}),
+    "long workbook, a twentieth of the baskets": ("long.xlsx", LONG | {"mincount": 5}),
     "Arrow IPC": ("lists.arrow", USUAL),
     ".dat": ("lines.dat", USUAL),
     "ragged CSV": ("ragged.csv", USUAL),

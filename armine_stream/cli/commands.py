@@ -155,6 +155,7 @@ def _run(
     format: str | None,
     stats: str | None,
     quiet: bool,
+    join: str | None = None,
     **given: Any,
 ) -> None:
     """Runs the pipeline of this name, and shows its result, which is of this `kind` or else a profile."""
@@ -165,8 +166,9 @@ def _run(
     if output and stats and os.path.realpath(output) == os.path.realpath(stats) != os.devnull:
         raise UsageError("--stats and --output name the same file; give each its own")
     on_screen = output is None and sys.stdout.isatty()
-    if on_screen and format == "parquet":
-        raise UsageError("Parquet is not for a terminal; add -o FILE")
+    format = format or ("csv" if on_screen and join is not None else None)
+    if on_screen and format in options.BINARY_FORMATS:
+        raise UsageError(f"{options.BINARY_FORMATS[format]} is not for a terminal; add -o FILE")
 
     library = load_library(clustered="scheduler" in given)
     from ..base.jit import announce_compiling
@@ -181,7 +183,7 @@ def _run(
     protected = input_paths(named) if output or stats else []
     if "-" in named:
         protected.append("/dev/stdin")  # the shell may have opened a file there
-    chosen = choose_format(kind, output, format) if kind else format
+    chosen = choose_format(kind, output, format, join) if kind else format
     check_holds(chosen, given)
     target, stats_target = (None if path is None else Target(path, protected) for path in (output, stats))
 
@@ -200,7 +202,7 @@ def _run(
         elif on_screen and format is None:
             out.write(f"{result.table(_TERMINAL_ROWS)}\n".encode(sys.stdout.encoding, "replace"))
         else:
-            result.write(out, chosen)
+            result.write(out, chosen, join=join)
         out.flush()
 
     if stats_target:

@@ -30,6 +30,7 @@ def flags_of(command: str, formats: tuple[str, ...]) -> list[Flag]:
         *map(_flag, OPTIONS_OF[command]),
         _flag(Option("-o --output FILE", "Write to this file or URL, and not to standard output.")),
         _flag(Option("--format NAME", f"One of {', '.join(formats)}."), type=click.Choice(formats)),
+        *[_flag(Option("--join TEXT", "In CSV or a workbook, put this between a list's items."))] * ("csv" in formats),
         _flag(Option("--stats FILE", "Write figures about the run as JSON.")),
         _flag(Option("-q --quiet", "Show no progress and no summary.")),
     ]

@@ -23,6 +23,10 @@ from ..runtime.workdir import temporary_root
 _IN_MEMORY = 4 * MIB
 
 
+def _alone(block: pa.RecordBatch) -> list[pa.RecordBatch]:
+    return [block]
+
+
 @dataclass
 class Blocks:
     """A result's rows. Threads may unpack several blocks at once, to batches that are small enough to render."""
@@ -30,7 +34,7 @@ class Blocks:
     read: Callable[[], Iterator[pa.RecordBatch]]
     rows: int | None  # None while they are yet to be made; they can then be read only once, unless they are kept
     spool_in: str | None  # the folder for their spool, until they are kept
-    unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = lambda block: [block]
+    unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = _alone
 
     @classmethod
     def of_table(cls, job: Job, table: Range, order: Order, ordered: bool, top: int | None) -> "Blocks":

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from ..errors import UsageError
 from .columns import LABEL_COLUMNS
 from .display import printable
 
@@ -20,11 +19,6 @@ PAGE_ROWS = 3000
 
 _ASSETS = Path(__file__).with_name("page")
 _SLOT = re.compile(r"/\* insert (\S+) \*/")
-
-
-def require_charts() -> None:
-    """Raise UsageError unless a page can be written. Cheap enough to call before mining."""
-    _plotly_script()
 
 
 def write_page(out: BinaryIO, best: pa.Table, total: int, about: Sequence[tuple[str, str]]) -> None:
@@ -49,14 +43,8 @@ def write_page(out: BinaryIO, best: pa.Table, total: int, about: Sequence[tuple[
 def _plotly_script() -> Path:
     """The plotly.js that plotly bundles, found without spending memory on importing the package."""
     spec = find_spec("plotly")
-    if spec and spec.origin:
-        script = Path(spec.origin).parent / "package_data" / "plotly.min.js"
-        if script.is_file():
-            return script
-    raise UsageError(
-        "An HTML report needs plotly, which is not installed. Install the `report` extra with "
-        '`pip install ".[report]"` in a clone of armine-stream, or run `pip install plotly`.'
-    )
+    assert spec and spec.origin
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
 
 
 def _page_data(best: pa.Table, total: int, about: Sequence[tuple[str, str]]) -> dict[str, Any]:

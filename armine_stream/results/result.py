@@ -6,11 +6,13 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Literal, Self, TypeVar
 
 import pyarrow as pa
 
+from ..base.arrays import empty_batch
 from ..errors import UsageError
 from ..runtime.budget import MIB
 from ..runtime.job import Job
@@ -23,12 +25,15 @@ from .preview import SPARE_COLUMNS, facts, sentences, shown_columns, size_in_wor
 from .report import PAGE_ROWS, write_page
 from .saved import Saved, storable, write_saved
 from .target import Target, check_holds, choose_format
-from .text import Csv, Fimi, JsonLines, TextFormat
+from .text import Csv, Fimi, JsonLines, TextFormat, joined_lists
+from .workbook import write_workbook
 
 T = TypeVar("T")
 
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
+_JOIN = ", "
+_LIST_TYPES = {"frozenset": frozenset, "tuple": tuple}
 _TEXT_FORMATS: dict[str, Callable[[], TextFormat]] = {"csv": Csv, "jsonl": JsonLines, "fimi": Fimi}
 
 
@@ -73,9 +78,18 @@ class Result:
         """All the rows, in memory."""
         return pa.Table.from_batches(self.batches(), self.schema)
 
-    def to_pandas(self) -> Any:
-        """All the rows, as a pandas frame."""
-        return self.to_arrow().to_pandas()
+    def to_pandas(self, lists: Literal["frozenset", "tuple", "text"] | None = None) -> Any:
+        """All the rows, as a pandas frame. A list is a NumPy array, or what `lists` names; text is joined by ", "."""
+        if lists not in (None, "text", *_LIST_TYPES):
+            raise UsageError(f"lists must be 'frozenset', 'tuple' or 'text', not {lists!r}")
+        if lists == "text":
+            batches = [empty_batch(self.schema), *self.batches()]
+            return pa.Table.from_batches([joined_lists(each, _JOIN) for each in batches]).to_pandas()
+        table = self.to_arrow()
+        frame = table.to_pandas()
+        for name in (field.name for field in self.schema if lists and pa.types.is_list(field.type)):
+            frame[name] = [_LIST_TYPES[str(lists)](each) for each in table[name].to_pylist()]
+        return frame
 
     def head(self, rows: int = 10) -> pa.Table:
         """The first rows, without reading the rest."""
@@ -88,18 +102,31 @@ class Result:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)
 
-    def write(self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None, filesystem: Any = None) -> None:
+    def write(
+        self,
+        path: str | os.PathLike[str] | BinaryIO,
+        format: str | None = None,
+        filesystem: Any = None,
+        *,
+        join: str | None = None,
+    ) -> None:
         """Write every row to a path, a URL or an open binary file.
 
-        `format` is parquet, csv, jsonl, html or fimi; by default the extension's, and csv for an open file. A file
-        that is given by name appears whole or not at all, and never replaces an input.
+        `format` is parquet, csv, jsonl, xlsx, html or fimi; by default the extension's, and csv for an open file. In
+        csv and xlsx, `join` goes between a list's items. A file that is given by name appears whole or not at all, and
+        never replaces an input.
         """
         if isinstance(path, str | os.PathLike):
-            format = choose_format(self.kind, os.fspath(path), format)
+            format = choose_format(self.kind, os.fspath(path), format, join)
             with Target(os.fspath(path), self._protected, filesystem).open(format) as out:
-                self._write(out, format)
+                self._write(out, format, join)
         else:
-            self._write(path, choose_format(self.kind, None, format))
+            self._write(path, choose_format(self.kind, None, format, join), join)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a pickle holds: all the rows, which its copy keeps in memory."""
+        rows = Blocks(partial(iter, list(self.batches())), len(self), None)
+        return vars(self) | {"_blocks": rows, "_render": partial(conform, schema=self.schema)}
 
     def __repr__(self) -> str:
         return f"{size_in_words(self.kind, len(self))}\n{self.table()}"
@@ -129,18 +156,23 @@ class Result:
 
         return Saved(self.kind, self.about, self.schema, len(self), read)
 
-    def _write(self, out: BinaryIO, format: str) -> None:
+    def _write(self, out: BinaryIO, format: str, join: str | None) -> None:
         check_holds(format, self.about)
         if format == "html":
             if self.about["filters"].get("unordered") and len(self) > PAGE_ROWS:
                 raise UsageError(f"a page holds the first {PAGE_ROWS:,} rows, so they need an order; drop --unordered")
             write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
+        elif format == "xlsx":
+            rows = len(self)
+            with contextlib.closing(self._shown(out, lambda piece: piece)) as pieces:
+                write_workbook(out, pieces, self.schema, rows, facts(self.about), _JOIN if join is None else join)
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
                 write_saved(out, pieces, self.schema, self.kind, self.about, 2 * self._piece)
         else:
             lines = _TEXT_FORMATS[format]()
-            with contextlib.closing(self._shown(out, lines)) as texts:
+            spell = lines if join is None else lambda piece: lines(joined_lists(piece, join))
+            with contextlib.closing(self._shown(out, spell)) as texts:
                 # Not before there is a first row to follow it, so that a failure there leaves a pipe empty.
                 first = next(texts, b"")
                 out.write(lines.header(self.schema))

@@ -12,8 +12,9 @@ from typing import Any, BinaryIO
 
 import pyarrow.fs
 
+from ..base.extras import require
 from ..errors import ArmineError, ResourceError, UsageError
-from ..options import FORMATS
+from ..options import BINARY_FORMATS, FORMATS
 from ..runtime.disk import Room, is_full, locked
 from ..storage.urls import locate, redact
 
@@ -22,7 +23,7 @@ _CODECS = {".gz": "gzip", ".zst": "zstd"}
 _KINDS_HELD = {"fimi": ("itemsets",), "html": ("itemsets", "rules")}
 
 
-def choose_format(kind: str, path: str | None, format: str | None) -> str:
+def choose_format(kind: str, path: str | None, format: str | None, join: str | None = None) -> str:
     """The format that was asked for, or the extension's, or CSV for a stream; if it can hold this kind of result."""
     if format is None and path is not None:
         name, extension = os.path.splitext(path.partition("?")[0] if "://" in path else path)
@@ -39,10 +40,12 @@ def choose_format(kind: str, path: str | None, format: str | None) -> str:
         raise UsageError(
             f"the {format} format is only for {' and '.join(_KINDS_HELD[format])}; use csv, jsonl or parquet"
         )
+    if join is not None and format not in ("csv", "xlsx"):
+        raise UsageError(f"--join applies to csv and xlsx, not to {format}; drop it")
     if format == "html":
-        from .report import require_charts
-
-        require_charts()
+        require("plotly", "report", "an HTML page")
+    if format == "xlsx":
+        require("xlsxwriter", "excel", "a workbook")
     return format
 
 
@@ -85,8 +88,8 @@ class Target:
 
     @contextlib.contextmanager
     def open(self, format: str | None = None) -> Iterator[BinaryIO]:
-        """The output, open for writing. Text is compressed if the name says so; Parquet always is, inside."""
-        codec = None if format == "parquet" else _CODECS.get(os.path.splitext(self._path)[1])
+        """The output, open for writing. Text is compressed if the name says so; other formats are, inside."""
+        codec = None if format in BINARY_FORMATS else _CODECS.get(os.path.splitext(self._path)[1])
         opened: contextlib.AbstractContextManager[BinaryIO]
         with space_for(self._name):
             if not self._local:

@@ -15,7 +15,7 @@ from ..base.bits import ONE, ZERO, signed
 from ..base.jit import kernel
 from ..base.lists import Lists
 from ..errors import ArmineError
-from .columns import decoded
+from .columns import decoded, map_items
 from .spelled import Cells, Spelled, joined, side_by_side
 
 Spelling = Callable[[pa.Array], pa.Array]
@@ -37,6 +37,16 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join([text, ".0"]), text)
     return text
+
+
+def joined_lists(batch: pa.RecordBatch, separator: str) -> pa.RecordBatch:
+    """The batch with each list as one text."""
+
+    def as_one(lists: pa.Array) -> pa.Array:
+        return pc.binary_join(map_items(lists, lambda items: _filled(as_text(decoded(items)), "")), string(separator))
+
+    columns = [as_one(column) if pa.types.is_list(column.type) else column for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
 class _Value(NamedTuple):

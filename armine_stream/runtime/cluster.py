@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..base.extras import require
 from ..errors import ResourceError, UsageError
 from ..version import VERSION
 from .activity import Activity, record
@@ -105,10 +106,9 @@ def _perform(marker: Path, function: Callable[..., T], arguments: tuple[Any, ...
 @contextmanager
 def connect(scheduler: Any, folder: Folder) -> Iterator[Cluster]:
     """The cluster at an address or behind a client, once its workers are known to be fit for the job."""
-    try:
-        import distributed
-    except ImportError:
-        raise UsageError('--scheduler needs Dask: in a clone of armine-stream, run pip install ".[dask]"') from None
+    require("distributed", "dask", "--scheduler")
+    import distributed
+
     with ExitStack() as stack:
         client = scheduler
         try:

@@ -16,6 +16,7 @@ from ..runtime.activity import Activity
 from ..runtime.job import Job
 from ..storage.finding import find_files
 from .formats.container import Container, Request
+from .formats.delimited import DelimitedFile
 from .formats.detecting import open_file
 from .guessing.choosing import choose
 from .plan import Plan
@@ -46,7 +47,7 @@ def read_catalog(job: Job, reading: Reading, filesystem: Any) -> tuple[Catalog |
         for container in containers:
             plan = (
                 choose(container, own, None)
-                if container.kind == "text"
+                if isinstance(container, DelimitedFile)
                 else Plan(container.kind, None, Attributes((), ""))
             )
             header = container.header(plan.dialect)

@@ -50,6 +50,9 @@ class Input(NamedTuple):
     labels: dict[str, str] | None
 
 
+_CONTAINERS_OF = {"skip": ("text", "workbook", "JSON Lines"), "null": ("text", "workbook"), "sheet": ("workbook",)}
+
+
 def open_source(
     job: Job,
     inputs: Any,
@@ -209,10 +212,10 @@ class _Opener:
         reading, plans = self._request.reading, [each.plan for each in opened]
         if reading.derive and isinstance(self.lead_plan.layout, Lines):
             raise UsageError("--derive makes a column, and lines of items have none; give the layout that reads it")
-        for name, containers in (("skip", ("text", "JSON Lines")), ("null", ("text",))):
+        for name, containers in _CONTAINERS_OF.items():
             if getattr(reading, name) and not any(plan.container in containers for plan in plans):
                 raise UsageError(
-                    f"{flag(name)} applies to {' and '.join(containers)}, not {plans[0].container}; drop it"
+                    f"{flag(name)} applies to {' or '.join(containers)} files, not {plans[0].container}; drop it"
                 )
 
 

@@ -36,7 +36,11 @@ class Plan:
             return self.container
         separator, skip = self.dialect.separator, self.dialect.skip
         name = {**SEPARATORS, WHITE_SPACE: "space"}.get(separator, separator)
-        words = self.container if separator == NO_SEPARATOR else f"{name}-separated {self.container}"
+        words = (
+            self.container
+            if separator == NO_SEPARATOR or self.container != "text"
+            else f"{name}-separated {self.container}"
+        )
         if skip:
             words += f" with its header on line {skip + 1}" if self.dialect.header else f" from line {skip + 1}"
         return words

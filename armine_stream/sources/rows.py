@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ..base.arrays import string, to_arrow
 from ..errors import InputError
+from .paths import Path, Wanted, followed, paths_in
 
 _FEW_COLUMNS = 32  # which are quicker to take one by one, with any dictionaries that they have
 
@@ -124,6 +125,10 @@ class Header:
         return [*self.schema.names, *self.constants]
 
     @cached_property
+    def paths(self) -> dict[str, Path]:
+        return paths_in(self.schema)
+
+    @cached_property
     def _types(self) -> dict[str, pa.DataType | None]:
         """Each column's type, or None for a name that several have."""
         times = Counter(self.schema.names)
@@ -133,28 +138,40 @@ class Header:
         """A column's type. Raises if several columns have its name."""
         if name in self.constants:
             return pa.string()
+        if name in self.paths:
+            return self.paths[name].type
         if (kind := self._types[name]) is None:
             remedy = ", or give --no-header if its first line is data" if self.text else ""
             raise InputError(f"{self.origin} has several columns named {name!r}; rename all but one{remedy}")
         return kind
 
-    def stored(self, names: Iterable[str]) -> list[str]:
-        return [name for name in dict.fromkeys(names) if name not in self.constants]
+    def wanted(self, names: Iterable[str]) -> Wanted:
+        """What must be read to have these columns."""
+        names = [name for name in dict.fromkeys(names) if name not in self.constants]
+        return Wanted(
+            [name for name in names if name not in self.paths],
+            {name: self.paths[name] for name in names if name in self.paths},
+        )
 
     def sample(self, names: Iterable[str]) -> Rows:
         """The first rows, with at least these columns."""
-        return replace(self.peek(self.stored(names)), constants=self.constants)
+        wanted = self.wanted(names)
+        rows = replace(self.peek(wanted.stored), constants=self.constants)
+        for name, path in wanted.paths.items():
+            rows = Extended.of(rows, name, followed(rows.column(path.column), path.steps))
+        return rows
 
     def find(self, name: str, flag: str) -> str:
-        """The column that the user means."""
-        found = [name] if name in self.names else [each for each in self.names if loosely(each) == loosely(name)]
+        """The column or the path that the user means."""
+        known = [*self.names, *self.paths] if self.paths else self.names
+        found = [name] if name in known else [each for each in known if loosely(each) == loosely(name)]
         if len(found) == 1:
             return found[0]
-        close = found or difflib.get_close_matches(name, self.names, 1)
+        close = found or difflib.get_close_matches(name, known, 1)
         hint = f" (did you mean {' or '.join(map(repr, close))}?)" if close else ""
         if flag in ("--basket", "--ignore") and set(name.split(",")) <= set(self.names):
             hint = f" (repeat {flag} for each column)"
-        raise InputError(f"{self.origin} has no column {name!r} for {flag}{hint}; its columns are {listed(self.names)}")
+        raise InputError(f"{self.origin} has no column {name!r} for {flag}{hint}; its columns are {listed(known)}")
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

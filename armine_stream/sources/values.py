@@ -51,6 +51,11 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, kinds) and not pa.types.is_map(kind)
 
 
+def list_lengths(column: pa.Array) -> np.ndarray:
+    """The lengths of any kind of list, with 0 for a null."""
+    return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
+
+
 def item_type_of(kind: pa.DataType, holder: str) -> pa.DataType:
     """The type that values of this one have in a result."""
     kind = stored_type(kind)

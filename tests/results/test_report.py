@@ -11,7 +11,8 @@ import pyarrow as pa
 import pytest
 
 from armine_stream.errors import UsageError
-from armine_stream.results.report import PAGE_ROWS, require_charts, write_page
+from armine_stream.results.report import PAGE_ROWS, write_page
+from armine_stream.results.target import choose_format
 
 pytest.importorskip("plotly", reason="the report extra is not installed")
 
@@ -260,11 +261,9 @@ def test_an_empty_result_says_so(show, expect):
 
 
 def test_without_plotly_the_error_says_how_to_install_it(monkeypatch):
-    require_charts()
     monkeypatch.setitem(sys.modules, "plotly", None)
-    for call in require_charts, lambda: write_page(io.BytesIO(), RULES, 4, []):
-        with pytest.raises(UsageError, match=r'pip install "\.\[report\]"'):
-            call()
+    with pytest.raises(UsageError, match=r'pip install "\.\[report\]"'):
+        choose_format("rules", "rules.html", None)
 
 
 def test_writing_a_page_imports_neither_pandas_nor_plotly():

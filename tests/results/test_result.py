@@ -232,7 +232,7 @@ def test_permissions_links_and_pipes(tmp_path):
 
 def test_the_format_must_be_known_and_fit(tmp_path):
     with pytest.raises(UsageError, match="--format"):
-        itemsets(["a"], [[0]]).write(tmp_path / "out.xlsx")
+        itemsets(["a"], [[0]]).write(tmp_path / "out.docx")
     with pytest.raises(UsageError, match="only for itemsets"):
         table_result(pa.table({"item": ["a"]})).write(tmp_path / "out.fimi")
     itemsets(["a"], [[0]]).write(tmp_path / "out.html")

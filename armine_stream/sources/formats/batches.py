@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 
 from ...base.arrays import concat, empty_batch, offsets_from, rebatch, runs, to_numpy, true_at
 from ...runtime.workers import Split
+from ..paths import Wanted
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
 from ..shaping.decoding import Decoder
-from ..values import is_list
+from ..values import is_list, list_lengths
 from .container import Container, Request
 
 SAMPLE_ROWS = 200
@@ -31,7 +32,7 @@ Batches = Callable[[], Iterable[pa.RecordBatch]]
 class BatchSplit:
     origin: str
     batches: Batches
-    columns: list[str]
+    wanted: Wanted
     constants: dict[str, str]
     decoder: Decoder
     chunk: int
@@ -40,8 +41,9 @@ class BatchSplit:
     pinned: bool
 
     def pieces(self) -> Generator[Callable[[], Any], None, None]:
+        stored = self.wanted.stored
         for batch in self.batches():
-            for part in sliced(batch.select(self.columns), self.chunk):
+            for part in sliced(self.wanted(batch.select(stored)), self.chunk):
                 yield partial(self.decoder, Batch.of(self.origin, self.constants, part))
 
 
@@ -63,7 +65,7 @@ class BatchContainer(Container):
 
     def splits(self, plan: Plan, decoder: Decoder) -> list[Split]:
         header, chunk = self._header, self._chunk * plan.layout.cells_per_item
-        what = self.name, self._batches, header.stored(decoder.columns), header.constants, decoder
+        what = self.name, self._batches, header.wanted(decoder.columns), header.constants, decoder
         return [BatchSplit(*what, chunk, self._size, self._local, self.pinned)]
 
 
@@ -162,11 +164,6 @@ def sliced(batch: pa.RecordBatch, items: int) -> Iterator[pa.RecordBatch]:
             yield _in_ordinary_types(part.slice(run.start, run.stop - run.start))
 
 
-def list_lengths(column: pa.Array) -> np.ndarray:
-    """The lengths of any kind of list, with 0 for a null."""
-    return to_numpy(pc.list_value_length(column)) * true_at(column.is_valid())
-
-
 def _byte_lengths(column: pa.Array) -> np.ndarray:
     return to_numpy(pc.binary_length(column)) * true_at(column.is_valid())
 
@@ -191,6 +188,8 @@ def _in_ordinary_types(batch: pa.RecordBatch, decode: bool = False) -> pa.Record
     def ordinary(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_dictionary(kind):
             return ordinary(kind.value_type) if decode else pa.dictionary(kind.index_type, ordinary(kind.value_type))
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(ordinary(field.type)) for field in kind])
         if is_list(kind) and ordinary(kind.value_type) != kind.value_type:
             return pa.large_list(ordinary(kind.value_type))
         return pa.string() if pa.types.is_string_view(kind) else pa.binary() if pa.types.is_binary_view(kind) else kind

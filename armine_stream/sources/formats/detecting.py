@@ -12,8 +12,7 @@ from .delimited import DelimitedFile
 from .ipc import IPC_MAGIC, IpcFile
 
 _FOREIGN = {
-    rb"PK\x03\x04": "an Excel workbook (xlsx) or another zip archive",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook (xls)",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook (xls)",
     rb"\xfd7zXZ\x00": "compressed with xz",
     rb"7z\xbc\xaf": "a 7z archive",
     rb"(?s).{257}ustar[\x00 ]": "a tar archive",
@@ -43,6 +42,10 @@ def open_file(file: File, request: Request) -> Container | None:
         return ParquetFile(file, request)
     if head.startswith((IPC_MAGIC, b"\xff\xff\xff\xff")):
         return IpcFile(file, request, indexed=head.startswith(IPC_MAGIC))
+    if head.startswith(b"PK\x03\x04"):
+        from .workbook import open_workbook
+
+        return open_workbook(file, request)
     for magic, what in _FOREIGN.items():
         if re.match(magic, head):
             raise foreign(file, what)

@@ -13,6 +13,7 @@ from ...options import WHITE_SPACE
 from ...runtime.activity import skip
 from ...runtime.workers import Split
 from ...storage.files import File
+from ..paths import Wanted, pruned
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
 from ..shaping.decoding import Decoder
@@ -58,11 +59,12 @@ class _Objects:
 
     constants: dict[str, str]
     schema: pa.Schema
+    wanted: Wanted
     complete: bool  # whether a field outside the schema would have given items
 
     def rows(self, block: Block) -> Rows:
         batch = _parse(block, self.schema, "error" if self.complete else "ignore")
-        return Batch.of(block.origin, self.constants, batch)
+        return Batch.of(block.origin, self.constants, self.wanted(batch))
 
 
 class _JsonLines(Container):
@@ -110,12 +112,15 @@ class _ObjectLines(_JsonLines):
         exact: tuple[str, ...] = () if isinstance(plan.layout, OneHot) else decoder.layout.columns
         exact += tuple(decoder.carrier.by)
         complete = isinstance(plan.layout, OneHot | Attributes)
-        fields = [
-            each.with_type(pa.float64()) if each.name not in exact and self._is_quantity(each) else each
-            for each in self._header.schema
-            if complete or each.name in decoder.columns
-        ]
-        return self._splits(_Objects(self._header.constants, pa.schema(fields), complete), decoder)
+        wanted, fields = self._header.wanted(decoder.columns), []
+        for each in self._header.schema:
+            if complete or each.name in wanted.whole:
+                fields.append(
+                    each.with_type(pa.float64()) if each.name not in exact and self._is_quantity(each) else each
+                )
+            elif steps := [path.steps for path in wanted.paths.values() if path.column == each.name]:
+                fields.append(each.with_type(pruned(each.type, steps)))
+        return self._splits(_Objects(self._header.constants, pa.schema(fields), wanted, complete), decoder)
 
     def _is_quantity(self, field: pa.Field) -> bool:
         return field.type == pa.int64() and _largest(self._sample[field.name]) < _LONG_NUMBER
@@ -155,6 +160,8 @@ def _as_written(column: pa.Array) -> pa.DataType:
     """The type to read a field in. Arrow takes text like a date for one, and integers past 63 bits for doubles."""
     if pa.types.is_list(column.type):
         return pa.list_(_as_written(column.flatten()))
+    if pa.types.is_struct(column.type):
+        return pa.struct(zip(column.type.names, map(_as_written, column.flatten()), strict=True))
     if pa.types.is_floating(column.type) and 2**63 <= _largest(column) < 10**38:
         return pa.decimal128(38, 0)
     # A field with no value yet is likeliest to be text.

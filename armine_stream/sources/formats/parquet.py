@@ -51,13 +51,15 @@ class ParquetFile(Container):
         self.rows = self._footer.num_rows
         self._schema, self._keeps_footer = schema, request.footers + size <= request.budget.most_footer_bytes
         request.footers += size * self._keeps_footer
+        self._header = replace(
+            header_of(self.name, schema, self._peek, file.partitions), may_be_marks=self._may_be_marks
+        )
 
     def header(self, dialect: Dialect | None) -> Header:
-        header = header_of(self.name, self._schema, self._peek, self._file.partitions)
-        return replace(header, may_be_marks=self._may_be_marks)
+        return self._header
 
     def splits(self, plan: Plan, decoder: Decoder) -> list[Split]:
-        request, leaves = self._request, self._leaves(decoder.columns)
+        request, leaves, wanted = self._request, self._leaves(decoder.columns), self._header.wanted(decoder.columns)
         groups = [Group.of(self._footer, number, leaves) for number in range(self._footer.num_row_groups)]
         groups = [group for group in groups if group.rows]
         unlimited = isinstance(plan.layout, ListColumn) and not request.reading.max_basket and decoder.is_plain
@@ -66,7 +68,7 @@ class ParquetFile(Container):
         chunk = request.budget.chunk * plan.layout.cells_per_item
         values = np.array([group.values for group in groups], np.int64)
         each = min(_CHUNKS_PER_SPLIT * chunk, max(chunk, int(values.sum()) // (4 * request.workers)))
-        kept, constants = self._footer if self._keeps_footer else None, self.header(None).constants
+        kept, constants = self._footer if self._keeps_footer else None, self._header.constants
         kind, room = ParquetSplit, request.budget.decoded
         if isinstance(plan.layout, OneHot) and len(leaves) > 2 * BAND_COLUMNS and decoder.is_plain:
             kind, room, chunk = BandedSplit, request.budget.of(Share.MATRIX), request.budget.chunk
@@ -78,7 +80,7 @@ class ParquetFile(Container):
         usual = self._usual_pages(max(groups, key=lambda group: group.unpacked, default=None), at_once)
         request.takes(large_page(self.name, page + usual, min(len(cut), request.budget.threads)))
         page += request.budget.largest_piece
-        return [kind(self._file, kept, some, leaves, constants, decoder, chunk, room, page) for some in cut]
+        return [kind(self._file, kept, some, leaves, wanted, constants, decoder, chunk, room, page) for some in cut]
 
     def _first_pages(self, groups: Sequence[Group]) -> int:
         """The memory for the largest row group's first pages, in all its large columns together."""
@@ -106,8 +108,9 @@ class ParquetFile(Container):
 
     def _leaves(self, names: Sequence[str]) -> list[int]:
         """The stored columns that make up these. With none, the first serves to count the rows."""
-        wanted = set(names)
-        return [leaf for leaf, path in enumerate(self._paths) if path[0] in wanted] or [0]
+        wanted, owners = self._header.wanted(names), [path[0] for path in self._paths]
+        whole, ends = set(wanted.whole), {owners.index(path.column) + path.leaf for path in wanted.paths.values()}
+        return [leaf for leaf, owner in enumerate(owners) if owner in whole or leaf in ends] or [0]
 
     def _peek(self, names: list[str]) -> Rows:
         """The first rows of some columns, read for the purpose."""

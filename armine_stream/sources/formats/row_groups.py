@@ -16,11 +16,12 @@ from ...runtime.activity import checkpoint, record
 from ...runtime.budget import MIB, Piece
 from ...storage.files import File
 from ...storage.urls import is_local, reading_errors
+from ..paths import Wanted, only_leaf
 from ..rows import Batch
 from ..shaping.decoding import Decoder
 from ..shaping.layouts import Baskets, ListColumn, OneHot
-from ..values import is_list
-from .batches import BYTES_PER_ITEM, joined_if_small, list_lengths, longest_entry, sliced, weight_of
+from ..values import is_list, list_lengths
+from .batches import BYTES_PER_ITEM, joined_if_small, longest_entry, sliced, weight_of
 from .columnwise import BAND_COLUMNS, joined_bands
 from .pages import Fence, Stretch, pages_in
 
@@ -73,6 +74,7 @@ class ParquetSplit:
     footer: pq.FileMetaData | None
     groups: Sequence[Group]
     leaves: list[int]
+    wanted: Wanted
     constants: dict[str, str]
     decoder: Decoder
     chunk: int
@@ -132,7 +134,7 @@ class ParquetSplit:
             each = max(each, page.size / page.values if page.values else 0)
         if column.codable:
             first = next(open_reader(handle, footer, 1, [column.leaf]).iter_batches(1, [group.number], [column.leaf]))
-            each = max(each, longest_entry(first[0]))
+            each = max(each, longest_entry(only_leaf(first[0])))
         return int(each * column.values)
 
     def _guard(self, fence: Fence, groups: Sequence[Group]) -> None:
@@ -157,12 +159,12 @@ class ParquetSplit:
         rows_left, values_left = sum(group.rows for group in groups), sum(group.values for group in groups)
         densest = max(max(group.values, group.unpacked // BYTES_PER_ITEM) / group.rows for group in groups)
         rows = most = _even(rows_left, self.chunk / max(densest, 1))
-        wary = values_left > self.room and any(map(is_list, reader.schema_arrow.types))
+        wary = values_left > self.room and any(kind.num_fields for kind in reader.schema_arrow.types)
         few = max(1, min(_FEW_ROWS, self.room // _LONG_BASKET))
         numbers, held, taken, size = [group.number for group in groups], [], 0, 0
         for batch in reader.iter_batches(1 if wary else rows, numbers, self.leaves, use_threads=False):
             fence.next_batch()
-            held.append(batch)
+            held.append(batch := self.wanted(batch))
             rows_left, taken = rows_left - batch.num_rows, taken + batch.num_rows
             size += batch.get_total_buffer_size()
             if wary and rows_left and taken < rows and size < 4 * self.chunk:

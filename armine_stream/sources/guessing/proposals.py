@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -128,9 +128,11 @@ def _in_plain_lists(sample: Sample, reading: Reading, lists: ListColumn) -> Iter
 
 
 def _list_columns(sample: Sample, reading: Reading, columns: list[str]) -> list[str]:
-    """The columns that are typed as lists, or else those whose text looks like lists."""
+    """The columns and paths that are typed as lists, or else the columns whose text looks like lists."""
     header = sample.header
-    if typed := [name for name in columns if is_list(stored_type(header.type_of(name)))]:
+    paths = {name: path.column for name, path in header.paths.items() if path.column in columns}
+    ends = [name for name in columns if name not in paths.values()] + list(paths)
+    if typed := [name for name in ends if is_list(stored_type(header.type_of(name)))]:
         return typed
     texts = [name for name in columns[:_COLUMNS_SEARCHED] if is_text(header.type_of(name))]
     if reading.item_sep:
@@ -140,8 +142,9 @@ def _list_columns(sample: Sample, reading: Reading, columns: list[str]) -> list[
 
 def _in_list_column(sample: Sample, reading: Reading, name: str) -> Iterator[Proposal]:
     layout = stating.list_column(sample.header, name, reading.item_sep, sample.column)
-    several = len(sample.header.schema.names) > 1 or sample.header.text
-    yield from _lists_or_marks(sample, reading, layout, {"column": name} if several else {})
+    several = len(sample.header.schema.names) > 1 or sample.header.text or name in sample.header.paths
+    for each in _lists_or_marks(sample, reading, layout, {"column": name} if several else {}):
+        yield replace(each, plain=False) if name in sample.header.paths and not reading.column else each
 
 
 def _lists_or_marks(sample: Sample, reading: Reading, lists: ListColumn, options: dict[str, Any]) -> Iterator[Proposal]:

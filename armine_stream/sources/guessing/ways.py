@@ -15,6 +15,7 @@ class Way(NamedTuple):
     options: dict[str, Any]  # to add to the user's own
     meaning: str
     basket: Sequence[str] | None  # the first that it gives
+    noun: str = "basket"  # what that is
 
 
 def refusal(problem: str, ways: Sequence[Way]) -> InputError:
@@ -37,4 +38,4 @@ def _gives(way: Way) -> str:
     items = list(dict.fromkeys(way.basket))
     shown = [" ".join(item.split())[:_LONGEST_ITEM] for item in items[:_ITEMS_SHOWN]]
     shown = [repr(item) if "," in item else item for item in shown] + ["..."] * (len(items) > _ITEMS_SHOWN)
-    return f"{way.meaning}{': ' if way.meaning else ''}first basket {{{', '.join(shown)}}}"
+    return f"{way.meaning}{': ' if way.meaning else ''}first {way.noun} {{{', '.join(shown)}}}"
