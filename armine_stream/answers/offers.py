@@ -16,6 +16,7 @@ from ..base.lists import Lists, group, side_by_side, take, where
 from ..base.records import Records, of_lists, of_numbers, sortable_floats
 from ..base.views import list_at
 from ..base.vocabulary import distinct_pairs
+from ..errors import InputError
 from ..mining.families import families_of
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
@@ -23,6 +24,7 @@ from ..runtime.job import Job
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import Parts
 from ..sources.groups import Groups
+from ..sources.shaping.numbers import numbers_in
 from .grouping.saved import cells_in
 from .lookup import Lookup
 from .measures import best_first
@@ -47,6 +49,11 @@ def ranked_offers(job: Job, saved: Saved, known: SavedItems, groups: Groups | No
 
     A rule with several items on the right does not offer one that has a rule of its own from the same antecedent.
     """
+    sort = saved.about["filters"].get("sort") or "confidence"
+    if not (saved.has(sort) or (sort != "value" and saved.has(*RULE_COUNTS[: 2 if sort == "confidence" else 3]))):
+        raise InputError(
+            f"offers are ranked by {sort}, so the rules need that column, or 'count' and 'antecedent_count'"
+        )
     alone, others = job.scratch.writer("offers"), job.scratch.writer("offers")
     for offers in _offers(saved, known, groups, job.budget.chunk):
         is_alone = Lists.from_arrow(offers["consequent"]).lengths == 1
@@ -89,21 +96,34 @@ def _with_item(offers: pa.RecordBatch) -> Lists:
 
 def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records:
     """The records that rank offers. `codes` put the saved items' numbers in the order of their values."""
-    both, left, right = (to_numpy(offers[name]).astype(np.int64) for name in RULE_COUNTS)
+    figures = {name: to_numpy(offers[name]) for name in RULE_COUNTS if saved.has(name)}
     sort, item = saved.about["filters"].get("sort"), of_numbers(codes[to_numpy(offers["item"])], 4)
-    baskets = to_numpy(offers["baskets"]) if saved.by else saved.about["baskets"]
-    by_value = ~sortable_floats(to_numpy(offers["value"])) if sort == "value" else None
-    best = of_numbers(best_first(sort or "confidence", both, left, right, baskets) if by_value is None else by_value)
-    commonest, row = of_numbers(~both.astype(np.uint64)), of_numbers(to_numpy(offers[_ROW]))
+    if len(figures) == len(RULE_COUNTS) and sort != "value":
+        baskets = to_numpy(offers["baskets"]) if saved.by else saved.about["baskets"] or 1
+        both, left, right = (each.astype(np.int64) for each in figures.values())
+        best = of_numbers(best_first(sort or "confidence", both, left, right, baskets))
+    elif not sort and saved.has("count", "antecedent_count"):
+        best = of_numbers(~sortable_floats(figures["count"] / np.maximum(figures["antecedent_count"], 1)))
+    else:
+        best = _highest_first(saved, offers, sort or "confidence", least=sort == "p_value")
+    commonest, row = _highest_first(saved, offers, "count", "support"), of_numbers(to_numpy(offers[_ROW]))
     if sort:  # the saved order settles ties, but that of `partners` goes by antecedent
         return side_by_side(best, *[commonest] * ("rank" in saved.schema.names), row, item)
     # The rest is the usual order of rules, which these may not have been saved in.
+    rarest = _highest_first(saved, offers, "consequent_count", "lift", least=saved.has("consequent_count"))
     antecedents, consequents = (Lists.from_arrow(offers[side]) for side in SIDES)
     sides = (of_lists(Lists(side.offsets, codes[side.codes] + np.uint32(1)), 4) for side in (antecedents, consequents))
     end = of_numbers(np.zeros(offers.num_rows, np.uint32), 4)
     return side_by_side(
-        best, commonest, of_numbers(consequents.lengths, 1), of_numbers(right), next(sides), end, next(sides), item
+        best, commonest, of_numbers(consequents.lengths, 1), rarest, next(sides), end, next(sides), item
     )
+
+
+def _highest_first(saved: Saved, offers: pa.RecordBatch, *names: str, least: bool = False) -> Records:
+    """Records that sort offers by the first of these figures that they have, with null last; or the `least` first."""
+    name = next(filter(saved.has, names), None)
+    numbers = numbers_in(offers[name], ".") if name else np.zeros(offers.num_rows)
+    return of_numbers(sortable_floats(np.where(np.isnan(numbers), np.inf, numbers if least else -numbers)))
 
 
 class Segment:

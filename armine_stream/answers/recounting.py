@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from ..base.arrays import batch_of, empty_batch, to_numpy
 from ..base.lists import DROPPED, Lists, side_by_side, take, where
-from ..errors import TooManyResults
+from ..errors import InputError, TooManyResults
 from ..mining.scanning import scan
-from ..options import MAX_RESULTS
+from ..options import DEFAULT_MEASURES, EXTRA_MEASURES, MAX_RESULTS
 from ..results.blocks import Blocks
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
@@ -47,10 +47,11 @@ class Comparer:
     measures: Sequence[str]
     groups: Groups | None = None
     had_groups: bool = False
+    had_total: bool = True  # whether the old number of baskets is known
 
     @property
     def schema(self) -> pa.Schema:
-        figures = ["old_baskets", "new_baskets", "other_count", "other_total", *(f"new_{name}" for name in RULE_COUNTS)]
+        figures = ["old_baskets", "new_baskets", *(f"new_{name}" for name in RULE_COUNTS)]
         return self(empty_batch(pa.schema([*self.saved, *((name, pa.int64()) for name in [*figures, "group"])]))).schema
 
     def __call__(self, rows: pa.RecordBatch) -> pa.RecordBatch:
@@ -64,21 +65,50 @@ class Comparer:
                 {"old_baskets": rows["old_baskets"]} if self.had_groups else {}
             )
         columns |= {name: rows[name] for name in ("items", "length", "antecedent", "consequent") if name in names}
-        counts = [name for name in RULE_COUNTS if name in names]
+        counts = _counts_of(self.saved)
         for name in counts:
-            columns |= {name: rows[f"new_{name}"], f"old_{name}": rows[name]}
+            columns |= {name: rows[f"new_{name}"]} | ({f"old_{name}": rows[name]} if name in names else {})
+
+        def measured(name: str, prefix: str, total: str) -> pa.Array:
+            both, left, right = (to_numpy(columns[prefix + (n if n in counts else "count")]) for n in RULE_COUNTS)
+            return measure(name, both, left, right, to_numpy(rows[total]))
+
         for name in self.measures:
-            for prefix, total in (("", "new_baskets"), ("old_", "old_baskets")):
-                both, left, right = (to_numpy(columns[prefix + (n if n in counts else "count")]) for n in RULE_COUNTS)
-                columns[prefix + name] = measure(name, both, left, right, to_numpy(rows[total]))
+            columns[name] = measured(name, "", "new_baskets")
+            if self.had_total and set(counts) <= set(names):
+                columns[f"old_{name}"] = measured(name, "old_", "old_baskets")
+            elif name in names:
+                columns[f"old_{name}"] = rows[name]
         labels = {name: rows[name] for name in names if name in LABEL_COLUMNS.values()}
-        return batch_of(**columns, p_change=_p_change(rows), **labels)
+        chances = _p_change(rows) if "other_count" in rows.schema.names else pa.nulls(rows.num_rows, pa.float64())
+        return batch_of(**columns, p_change=chances, **labels)
 
 
 def without_groups(saved: Saved) -> pa.Schema:
     """The saved columns that a recount shows or needs."""
-    wanted = {*saved.sides, *LABEL_COLUMNS.values(), *RULE_COUNTS, "length"}.difference(saved.by)
-    return pa.schema(field for field in saved.schema if field.name in wanted)
+    wanted = {*saved.sides, *LABEL_COLUMNS.values(), *RULE_COUNTS, "length"}
+    if not (saved.has(*_counts_of(saved.schema)) and has_total(saved)):
+        wanted |= {*DEFAULT_MEASURES, *EXTRA_MEASURES}
+    return pa.schema(field for field in saved.schema if field.name in wanted and field.name not in saved.by)
+
+
+def has_total(saved: Saved) -> bool:
+    return bool(saved.by) or saved.about["baskets"] is not None
+
+
+def _counts_of(schema: pa.Schema) -> Sequence[str]:
+    """The counts that rows with these columns are given."""
+    return RULE_COUNTS if "antecedent" in schema.names else RULE_COUNTS[:1]
+
+
+def _compared_with_old(saved: Saved, alpha: float | None) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
+    """What makes rows be compared with their old counts, if they have those. Raises if `alpha` lacks them."""
+    if saved.has("count", "antecedent_count") if saved.kind == "rules" else saved.has("count") and has_total(saved):
+        return _against_old
+    if alpha is not None:
+        total = "'antecedent_count'" if saved.kind == "rules" else "an unrounded 'support'"
+        raise InputError(f"--alpha compares with the old counts, so the rows need 'count' and {total}; or add --by")
+    return lambda rows: rows
 
 
 def recounted(
@@ -88,6 +118,7 @@ def recounted(
 
     A group is compared `against_others`, or else with its old counts. With `alpha`, only changed rows are kept.
     """
+    compared = _less_its_own if against_others else _compared_with_old(saved, alpha)
     with job.phase("reading the saved result"):
         known, old_groups = (
             SavedItems(job, saved, source.item_type, source.fold_case),
@@ -96,12 +127,12 @@ def recounted(
     source, rows, groups, total = known.matching(source), partial(_saved_rows, saved, old_groups), None, saved.rows
     if not source.group_fields:
         outcome, counted = _counted_on_all(job, source, known, rows)
-        counted = map(_against_old, counted)
     else:
         outcome = scan(job, source, 1, "groups", _tally, job.scratch, job.budget, source.group_fields)
         new_groups = tallied_groups(job, source.group_fields, job.scratch.read(outcome["groups"]))
         groups, total = (old_groups, total) if old_groups is not None else (new_groups, total * len(new_groups))
         counted = _counted_by_group(job, source, known, rows, old_groups, new_groups, against_others, total)
+    counted = map(compared, counted)
     if alpha is not None:
         counted = job.threads.map(lambda batch: where(batch, _p_change(batch) <= alpha / total), counted)
     blocks = Blocks.of_batches(job, counted)
@@ -114,7 +145,7 @@ def _saved_rows(saved: Saved, groups: Groups | None) -> Iterator[pa.RecordBatch]
     for batch in saved.batches():
         rows = batch.select(without_groups(saved).names)
         if groups is None:
-            yield _with(rows, old_baskets=np.full(rows.num_rows, saved.about["baskets"]))
+            yield _with(rows, old_baskets=np.full(rows.num_rows, saved.about["baskets"] or 0))
         else:
             yield _with(rows, old_baskets=to_numpy(batch["baskets"]), group=groups.numbers(cells_in(saved, batch)))
 
@@ -158,8 +189,7 @@ def _counted_by_group(
         questions = ((each, asked[to_numpy(batch["group"])]) for batch in rows() for each in _itemsets(known, batch))
         counts = count_in_groups(job, source, new, known.items, questions)
     for batch in rows():
-        counted = _with_counts(batch, counts, baskets[to_numpy(batch["group"])])
-        yield _less_its_own(counted) if against_others else _against_old(counted)
+        yield _with_counts(batch, counts, baskets[to_numpy(batch["group"])])
 
 
 def _tally(chunks: Iterable[Chunk], folder: Folder, budget: Budget, fields: Sequence[pa.Field]) -> Outcome:
@@ -198,7 +228,7 @@ def _with(rows: pa.RecordBatch, **columns: np.ndarray) -> pa.RecordBatch:
 
 def _with_counts(rows: pa.RecordBatch, counts: Counts | None, baskets: np.ndarray) -> pa.RecordBatch:
     """The rows with the next counts, which are 0 where there are no baskets."""
-    names = [name for name in RULE_COUNTS if name in rows.schema.names]
+    names = _counts_of(rows.schema)
     new = {f"new_{name}": (counts.take(rows.num_rows) if counts else baskets) * (baskets > 0) for name in names}
     return _with(rows, new_baskets=baskets, **new)
 
@@ -229,8 +259,5 @@ def _less_its_own(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _p_change(rows: pa.RecordBatch) -> np.ndarray:
-    (count, total), other_count, other_total = (
-        _share(rows, old=False),
-        *map(to_numpy, (rows["other_count"], rows["other_total"])),
-    )
-    return two_sided(count, total, count + other_count, total + other_total)
+    count, total = _share(rows, old=False)
+    return two_sided(count, total, count + to_numpy(rows["other_count"]), total + to_numpy(rows["other_total"]))

@@ -104,8 +104,9 @@ class SavedItems:
                 numbers = np.zeros(len(values), np.uint32)
                 numbers[used] = self._seen.encode(keys_of(values.take(to_arrow(used))))
                 codes, counts = numbers[codes], np.pad(counts, (0, self._seen.size - known))
-                np.maximum.at(counts, codes, np.repeat(to_numpy(batch["count"]), np.diff(offsets_of(batch[side]))))
-                if LABEL_COLUMNS[side] in batch.schema.names:
+                own = np.repeat(to_numpy(batch["count"]), np.diff(offsets_of(batch[side]))) if saved.has("count") else 1
+                np.maximum.at(counts, codes, own)
+                if saved.has(*(LABEL_COLUMNS[each] for each in self.sides)):
                     new = np.flatnonzero(codes >= known)
                     firsts = new[np.unique(codes[new], return_index=True)[1]]
                     self._labels.append(decoded(batch[LABEL_COLUMNS[side]].flatten().take(to_arrow(firsts))))

@@ -93,7 +93,8 @@ def explain(inputs: tuple[str, ...], **given: Any) -> None:
 def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Count saved itemsets or rules on other data.
 
-    SAVED is a Parquet file that mine or rules wrote. Old and new figures stand side by side.
+    SAVED is a file that mine or rules wrote, or your own table with their list columns.
+    Old and new figures stand side by side.
 
     \b
     Example:
@@ -110,7 +111,7 @@ def recount(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
 def recommend(saved: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Suggest the best next items for each basket.
 
-    RULES is a Parquet file that rules or partners wrote.
+    RULES is a file that rules or partners wrote, or your own table with their columns.
 
     \b
     Examples:

@@ -30,7 +30,7 @@ from .common import Given, about_run, add_stats, check_group_names, items_readin
 @contextmanager
 def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     """Saved rows with their counts on other baskets."""
-    from ..answers.recounting import Comparer, recounted, without_groups
+    from ..answers.recounting import Comparer, has_total, recounted, without_groups
 
     options, reading, resources = RuleOptions.of(given), Reading.of(given), Resources.of(given)
     old, against_others = saved_as(saved, resources, ("itemsets", "rules")), bool(reading.by)
@@ -38,7 +38,9 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     if options.measure and old.kind != "rules":
         raise UsageError("--measure applies to rules, and these are itemsets; drop it, or recount rules")
     shown = [name for name in old.schema.names if name in DEFAULT_MEASURES + EXTRA_MEASURES and name not in old.by]
-    comparer = Comparer(without_groups(old), list(dict.fromkeys([*shown, *options.measure])), None, bool(old.by))
+    usual = DEFAULT_MEASURES if old.kind == "rules" else ("support",)
+    measures = list(dict.fromkeys([*usual, *shown * (old.kind == "rules"), *options.measure]))
+    comparer = Comparer(without_groups(old), measures, None, bool(old.by), has_total(old))
     with start(resources, reading.needs_sql) as job:
         source = open_source(job, inputs, reading, resources.filesystem, scans=1, spooled=bool(reading.by))
         check_group_names(source.group_fields, [*comparer.schema.names, "old_baskets"])

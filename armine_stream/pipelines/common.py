@@ -17,7 +17,7 @@ from ..options import (
 from ..results.display import shell_line
 from ..results.result import Result
 from ..results.saved import Saved, open_saved
-from ..runtime.job import Job
+from ..runtime.job import Job, start
 from ..sources.chunk import Source
 from ..sources.rows import loosely
 from ..sources.shaping.decoding import exclusion
@@ -63,17 +63,20 @@ def reading_for(saved: Saved, reading: Reading) -> Reading:
     return replace(reading, bin=(*own, *(f"{name}={','.join(texts)}" for name, texts in bins.items() if texts)))
 
 
-def saved_in(inputs: Any, resources: Resources) -> Saved | None:
+def saved_in(inputs: Any, resources: Resources, whole: bool = True) -> Saved | None:
     """The saved result that the inputs are, if they are one."""
     alone = isinstance(inputs, list | tuple) and len(inputs) == 1 and isinstance(inputs[0], str | os.PathLike)
-    return open_saved(inputs[0] if alone else inputs, resources.filesystem)
+    return open_saved(inputs[0] if alone else inputs, resources.filesystem, whole)
 
 
 def saved_as(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
-    """The saved result that was given. Raises unless it is of one of these kinds."""
-    saved = saved_in(given, resources)
-    if saved is None or saved.kind not in kinds:
-        input_paths(given if saved is None else [], resources.filesystem)  # raises if the file is missing
+    """The saved result or the user's own table that was given. Raises unless it is of one of these kinds."""
+    if (saved := saved_in(given, resources, whole=False)) is None:
+        from ..answers.own_tables import read_own_table
+
+        with start(replace(resources, scheduler=None, workdir=None)) as job:
+            saved = read_own_table(job, given, resources.filesystem)
+    if saved.kind not in kinds:
         command = "mine" if "itemsets" in kinds else "rules"
         raise InputError(
             f"{describe(given)} is not a saved result of {' or '.join(kinds)}; save one with"

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..runtime.budget import MIB
 from ..storage.urls import is_local, locate, open_file, redact
-from .columns import conform, cut, decoded, dictionary_of, is_bytes
+from .columns import LABEL_COLUMNS, conform, cut, decoded, dictionary_of, is_bytes
 
 METADATA_KEY = b"armine-stream"
 FORMAT_VERSION = 2
@@ -42,7 +42,11 @@ class Saved:
     @property
     def is_valued(self) -> bool:
         """Whether its rows have a `value`."""
-        return "value" in self.schema.names and "value" not in self.by
+        return self.has("value")
+
+    def has(self, *columns: str) -> bool:
+        """Whether it has these columns, apart from its groups. One that was edited may lack any figure."""
+        return set(columns) <= set(self.schema.names).difference(self.by)
 
     @property
     def sides(self) -> list[str]:
@@ -67,8 +71,11 @@ class Saved:
         return (conform(piece, self.schema) for batch in self.coded() for piece in cut(batch, _BATCH_BYTES))
 
 
-def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
-    """A result, or the path of a file that one was saved to, as something to stream. None for anything else."""
+def open_saved(source: Any, filesystem: Any = None, whole: bool = True) -> Saved | None:
+    """A result, or the path of a file that one was saved to, as something to stream. None for anything else.
+
+    Unless it must be `whole`, the file may have lost rows or figures since.
+    """
     if not isinstance(source, str | os.PathLike):
         return source._saved() if hasattr(type(source), "_saved") else None
     name = redact(os.fspath(source))
@@ -86,7 +93,7 @@ def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
     if METADATA_KEY not in (footer.metadata or {}):
         return None
     schema = _schema_as_saved(footer)
-    kind, about = _checked_description(footer, schema, name)
+    kind, about = _checked_description(footer, schema, name, whole)
 
     leaves = map(footer.schema.column, range(footer.num_columns))
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and leaf.max_repetition_level]
@@ -100,6 +107,8 @@ def open_saved(source: Any, filesystem: Any = None) -> Saved | None:
                     items = max(group.column(column).num_values for column in range(group.num_columns))
                     rows = max(1, min(group.num_rows, _BATCH_ITEMS * group.num_rows // max(1, items)))
                     for batch in reader.iter_batches(rows, [index], columns, use_threads=False):
+                        if any(batch[each].null_count for each in columns if each.endswith("count")):
+                            raise InputError(f"{name} has rows with no count; fill them in, or drop that column")
                         yield _as_saved(batch, schema)
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"cannot read the saved result {name} ({redact(str(error))}); save it again") from error
@@ -135,7 +144,9 @@ def _may_be_saved(file: pa.NativeFile) -> bool:
     return METADATA_KEY in file.read_at(length, size - 8 - length)
 
 
-def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) -> tuple[str, dict[str, Any]]:
+def _checked_description(
+    footer: pq.FileMetaData, schema: pa.Schema, name: str, whole: bool
+) -> tuple[str, dict[str, Any]]:
     """The kind and the description that a file was saved with. Raises if it was changed or is too new."""
     try:
         described = json.loads(footer.metadata[METADATA_KEY])
@@ -144,7 +155,9 @@ def _checked_description(footer: pq.FileMetaData, schema: pa.Schema, name: str) 
                 f"{name} was saved in format version {described['format_version']}, and this armine-stream reads up to"
                 f" version {FORMAT_VERSION}; upgrade it"
             )
-        if described["rows"] == footer.num_rows and set(described["columns"]) <= set(schema.names):
+        lost, by = set(described["columns"]) - set(schema.names), described["about"].get("by", [])
+        vital = {*LABEL_COLUMNS, *by, *["baskets"] * bool(by)}
+        if (described["rows"] == footer.num_rows and not lost) or not (whole or lost & vital):
             return described["kind"], described["about"]
     except (ValueError, KeyError, TypeError):
         pass

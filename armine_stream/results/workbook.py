@@ -42,10 +42,13 @@ def write_workbook(
     meanings = [(name, text) for name in names if (text := meaning_of(name))]
     with tempfile.TemporaryDirectory(dir=temporary_root()) as folder:
         book = xlsxwriter.Workbook(out, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        styles = [book.add_format({"num_format": _number_format(schema.field(name))}) for name in names]
+        styles = [
+            {"num_format": _number_format(schema.field(name)), "align": "right" if meaning_of(name) else "left"}
+            for name in names
+        ]
         sheet = _fill(book, "Results", names, chain.from_iterable(_rows(each, names, join) for each in batches), styles)
         sheet.autofilter(0, 0, rows, len(names) - 1)
-        wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+        wrapped = {"text_wrap": True, "valign": "top"}
         _fill(book, "About", ("What was mined", ""), [*about, ("", ""), *meanings], [wrapped] * 2)
         book.close()
 
@@ -90,21 +93,21 @@ def _cells(column: pa.Array) -> list[Any]:
     return [cell if cell is None or abs(cell) < most else str(cell) for cell in column.to_pylist()]
 
 
-def _fill(book: Any, title: str, header: Sequence[str], rows: Iterable[Row], styles: Sequence[Any]) -> Any:
+def _fill(book: Any, title: str, header: Sequence[str], rows: Iterable[Row], styles: Sequence[dict]) -> Any:
     """A new sheet with these rows below a frozen header, and columns as wide as its first rows need."""
     sheet, rows = book.add_worksheet(title), iter(rows)
-    first, bold = list(islice(rows, _ROWS_MEASURED)), book.add_format({"bold": True, "bottom": 1})
+    first, formats = list(islice(rows, _ROWS_MEASURED)), [book.add_format(style) for style in styles]
     for place, name in enumerate(header):
         texts = [len(row[place]) for row in first if isinstance(row[place], str)]
-        sheet.set_column(place, place, min(_WIDEST, max(12, len(name) + 4, *texts) + 1), styles[place])
-        _write_text(sheet, 0, place, name, bold)
+        sheet.set_column(place, place, min(_WIDEST, max(12, len(name) + 4, *texts) + 1), formats[place])
+        _write_text(sheet, 0, place, name, book.add_format(styles[place] | {"bold": True, "bottom": 1}))
     sheet.freeze_panes(1, 0)
     for number, row in enumerate(chain(first, rows), 1):
         for place, cell in enumerate(row):
             if isinstance(cell, str):
-                _write_text(sheet, number, place, cell, styles[place])
+                _write_text(sheet, number, place, cell, formats[place])
             elif cell is not None:
-                sheet.write_number(number, place, cell, styles[place])
+                sheet.write_number(number, place, cell, formats[place])
     return sheet
 
 

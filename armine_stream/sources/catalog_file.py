@@ -11,20 +11,17 @@ import pyarrow.compute as pc
 from ..base.arrays import batch_of, concat, string, to_arrow
 from ..base.lists import DROPPED
 from ..errors import InputError, ResourceError, UsageError
-from ..options import Held, Reading
+from ..options import Reading
 from ..runtime.activity import Activity
 from ..runtime.job import Job
-from ..storage.finding import find_files
-from .formats.container import Container, Request
-from .formats.delimited import DelimitedFile
-from .formats.detecting import open_file
-from .guessing.choosing import choose
-from .plan import Plan
+from .formats.container import Container
+from .plan import Dialect, Plan
 from .rows import Header, loosely
 from .shaping.carrying import Carrier, group_cells, group_types
 from .shaping.catalog import Catalog
 from .shaping.decoding import Decoder
 from .shaping.layouts import Attributes
+from .side_tables import open_tables
 from .values import as_text, encode, folded, plain
 
 _COPIES = 4  # of the table, while it is checked and indexed
@@ -40,40 +37,25 @@ def read_catalog(job: Job, reading: Reading, filesystem: Any) -> tuple[Catalog |
         return None, 0
     if not (reading.label or reading.level or reading.roll_up):
         raise UsageError("--catalog does nothing by itself; name one of its columns with --label, --level or --roll-up")
-    own = Reading(layout="table", header=True, encoding=reading.encoding)
-    request, batches = Request(own, job.budget, 1, remote=False), list[pa.RecordBatch]()
+    batches, columns = list[pa.RecordBatch](), None
     with job.phase("reading the catalog"), Activity().current():  # its bytes and skipped rows are not the run's
-        containers, columns = _containers(reading.catalog, request, filesystem), None
-        for container in containers:
-            plan = (
-                choose(container, own, None)
-                if isinstance(container, DelimitedFile)
-                else Plan(container.kind, None, Attributes((), ""))
-            )
-            header = container.header(plan.dialect)
+        for container, dialect in open_tables(job, reading.catalog, filesystem, reading.encoding):
+            header = container.header(dialect)
             columns = columns or _columns(header, reading)
             names = {role: header.find(name, "--catalog") for role, name in columns.items()}
-            for batch in _batches(container, plan, header, names):
+            for batch in _batches(container, dialect, header, names):
                 batches.append(batch)
                 if _COPIES * sum(each.get_total_buffer_size() for each in batches) > job.budget.most_item_bytes:
                     raise ResourceError(f"{container.name} is too large a catalog for the memory cap; raise --memory")
     if not columns or not batches:
         raise InputError(f"the catalog {reading.catalog} has no products")
-    origin, table = f"the catalog {containers[0].name.removeprefix('the ')}", concat(batches)
+    origin, table = f"the catalog {container.name.removeprefix('the ')}", concat(batches)
     items = {role: _as_items(role, table[role], columns[role], reading.fold_case) for role in columns}
     products = _one_row_each(origin, items, columns)
     levels = [cells for role, cells in products.items() if role.startswith("level")]
     return Catalog(origin, products["key"], products.get("label"), products.get("roll-up"), levels), zlib.crc32(
         table.serialize()
     )
-
-
-def _containers(given: str | Held, request: Request, filesystem: Any) -> list[Container]:
-    if isinstance(given, Held):
-        from .formats.objects import open_object
-
-        return [open_object(given.table, request)]
-    return list(filter(None, (open_file(file, request) for file in find_files([given], filesystem))))
 
 
 def _columns(header: Header, reading: Reading) -> dict[str, str]:
@@ -98,10 +80,12 @@ def _columns(header: Header, reading: Reading) -> dict[str, str]:
     return columns | {f"level {place}": name for place, name in enumerate(levels)}
 
 
-def _batches(container: Container, plan: Plan, header: Header, names: dict[str, str]) -> Iterator[pa.RecordBatch]:
+def _batches(
+    container: Container, dialect: Dialect | None, header: Header, names: dict[str, str]
+) -> Iterator[pa.RecordBatch]:
     """The cells of these columns as text, by role."""
     types = group_types(header, list(dict.fromkeys(names.values())))
-    plan = Plan(plan.container, plan.dialect, Attributes(tuple(types), ""))
+    plan = Plan(container.kind, dialect, Attributes(tuple(types), ""))
     for split in container.splits(plan, Decoder(Attributes((), ""), carrier=Carrier(by=types))):
         for piece in split.pieces():
             cells = dict(zip(types, group_cells(piece().carried), strict=True))

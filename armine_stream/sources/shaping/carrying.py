@@ -14,7 +14,7 @@ from ...options import Reading
 from ..rows import Header, Rows
 from ..values import is_list, is_text, item_type_of, plain, plain_type, stored_type
 from .layouts import Attributes, Layout
-from .numbers import amounts_in, checked_numbers, is_numeric, numbers_in, weights_in
+from .numbers import amounts_in, checked_numbers, counts_in, is_numeric, numbers_in
 
 if TYPE_CHECKING:
     from .sql.query import Planner
@@ -99,7 +99,7 @@ class Carrier:
             carried[TARGET] = rows.column(TARGET_COLUMN)
         carried |= {f"{GROUP}{place}": plain(rows.column(name)) for place, name in enumerate(self.by)}
         if self.weight:
-            carried[WEIGHT] = to_arrow(weights_in(rows, self.weight, self.decimal))
+            carried[WEIGHT] = to_arrow(counts_in(rows, self.weight, self.decimal, "--weight"))
         if self.value:
             carried[WHOLES], carried[MILLIONTHS] = map(to_arrow, amounts_in(rows, self.value, self.decimal))
         return carried

@@ -55,15 +55,11 @@ def checked_numbers(rows: Rows, name: str, decimal: str, flag: str) -> np.ndarra
     return numbers
 
 
-def weights_in(rows: Rows, name: str, decimal: str) -> np.ndarray:
-    """A column's weights. Raises at any that is no whole number from 0."""
-    numbers = checked_numbers(rows, name, decimal, "--weight")
-    _require(
-        rows,
-        name,
-        (numbers >= 0) & (numbers < MOST_BASKETS) & (numbers == np.floor(numbers)),
-        "--weight needs a whole number from 0",
-    )
+def counts_in(rows: Rows, name: str, decimal: str, flag: str) -> np.ndarray:
+    """A column's numbers of baskets. Raises at any that is no whole number from 0."""
+    numbers = checked_numbers(rows, name, decimal, flag)
+    whole = (numbers >= 0) & (numbers < MOST_BASKETS) & (numbers == np.floor(numbers))
+    _require(rows, name, whole, f"{flag} needs a whole number from 0")
     return numbers.astype(np.int64)
 
 
@@ -85,7 +81,8 @@ def _require(rows: Rows, name: str, fitting: np.ndarray, needs: str) -> None:
         cell = rows.column(name)[row].as_py()
         found = "an empty cell" if cell in (None, "") else repr(str(cell))
         raise InputError(
-            f"{rows.locate(row)}: {needs} in column {name!r}, but found {found}; mend it with --derive or --where"
+            f"{rows.locate(row)}: {needs} in column {name!r}, but found {found}"
+            f"{'; mend it with --derive or --where' if needs.startswith('--') else ''}"
         )
 
 

@@ -1,0 +1,28 @@
+"""Opening a table that is read beside the baskets, such as a catalog: any file or frame with named columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..options import Held, Reading
+from ..runtime.job import Job
+from ..storage.finding import find_files
+from .formats.container import Container, Request
+from .formats.delimited import DelimitedFile
+from .formats.detecting import open_file
+from .guessing.choosing import choose
+from .plan import Dialect
+
+
+def open_tables(
+    job: Job, given: str | Held, filesystem: Any, encoding: str = "utf-8"
+) -> Iterator[tuple[Container, Dialect | None]]:
+    """The containers of a path or an object, each with its dialect."""
+    reading = Reading(layout="table", header=True, encoding=encoding)
+    request = Request(reading, job.budget, 1, remote=False)
+    if isinstance(given, Held):
+        from .formats.objects import open_object
+
+        yield open_object(given.table, request), None
+        return
+    for container in filter(None, (open_file(file, request) for file in find_files([given], filesystem))):
+        yield container, choose(container, reading, None).dialect if isinstance(container, DelimitedFile) else None
