@@ -141,7 +141,7 @@ def rules(
     mincount: int | None = None,
     measure: Texts = (),
     sort: str | None = None,
-    minconf: Number = 0.5,
+    minconf: Number | None = None,
     minlift: Number | None = None,
     antecedent: Items = (),
     consequent: Items = (),

@@ -56,7 +56,7 @@ MEASURE = _section("Rules", Option("--measure NAME...", f"Add a column: {', '.jo
 RULES = MEASURE + _section(
     "Rules",
     Option("--sort NAME", "Order by this measure or by value, best first. Default: lift."),
-    Option("--minconf SHARE", "Least confidence. Default: 0.5."),
+    Option("--minconf SHARE", "Least confidence. Default: 0.5, or that of saved rules."),
     Option("--minlift NUMBER", "Least lift."),
     Option("--antecedent PATTERN...", "Every item on the left matches a pattern, in which * is any text."),
     Option("--consequent PATTERN...", "The same for the right."),

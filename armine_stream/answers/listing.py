@@ -24,6 +24,8 @@ from ..sources.chunk import Source
 from ..sources.groups import Groups
 from .itemsets import Itemsets, selected
 
+_ROW = "\0row"  # a name that no column of --by has
+
 
 @dataclass
 class Listing:
@@ -82,32 +84,42 @@ def list_partners(plan: MiningPlan, top: int, sort: str, job: Job, source: Sourc
 
 
 def numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The same rows, each with its number as `row`."""
+    """The same rows, each with its number."""
     first = 0
     for batch in batches:
-        yield batch.append_column("row", to_arrow(first + np.arange(batch.num_rows)))
+        yield batch.append_column(_ROW, to_arrow(first + np.arange(batch.num_rows)))
         first += batch.num_rows
 
 
-def arranged(job: Job, batches: Iterable[pa.RecordBatch], by_value: bool, top: int | None) -> Iterator[pa.RecordBatch]:
-    """Numbered rows by group, then perhaps by value, then by number; and only the first `top` of each group."""
+def by_value(coded: pa.RecordBatch) -> list[Records]:
+    return [of_numbers(~sortable_floats(to_numpy(coded["value"])))]
+
+
+def arranged(
+    job: Job,
+    batches: Iterable[pa.RecordBatch],
+    keys: Callable[[pa.RecordBatch], list[Records]] | None,
+    top: int | None,
+    group: str = "group",
+) -> Iterator[pa.RecordBatch]:
+    """Numbered rows by group, then by any `keys`, then by number; and only the first `top` of each group."""
 
     def key(batch: pa.RecordBatch) -> Records:
-        value = [of_numbers(~sortable_floats(to_numpy(batch["value"])))] if by_value else []
-        return side_by_side(of_numbers(groups_of(batch), 4), *value, of_numbers(to_numpy(batch["row"])))
+        own = keys(batch) if keys else []
+        return side_by_side(of_numbers(groups_of(batch, group), 4), *own, of_numbers(to_numpy(batch[_ROW])))
 
     table, last_group, before = job.scratch.write("result", batches), 0, 0  # its rows so far
     for batch in sorted_batches(job, Range.of(table), Order(key)):
-        groups = groups_of(batch)
+        groups = groups_of(batch, group)
         places = np.arange(len(groups)) - groups.searchsorted(groups) + before * (groups == last_group)
         last_group, before = groups[-1], places[-1] + 1
-        yield (where(batch, places < top) if top else batch).drop_columns("row")
+        yield (where(batch, places < top) if top else batch).drop_columns(_ROW)
     job.scratch.remove(table)
 
 
-def groups_of(coded: pa.RecordBatch) -> np.ndarray:
+def groups_of(coded: pa.RecordBatch, column: str = "group") -> np.ndarray:
     """Each coded row's group. Without groups, all are in group 0."""
-    return to_numpy(coded["group"]) if "group" in coded.schema.names else np.zeros(coded.num_rows, np.uint32)
+    return to_numpy(coded[column]) if column in coded.schema.names else np.zeros(coded.num_rows, np.uint32)
 
 
 def _as_coded(families: pa.RecordBatch) -> pa.RecordBatch:

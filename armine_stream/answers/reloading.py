@@ -47,8 +47,8 @@ def min_counts_for(saved: Saved, threshold: Threshold, baskets: np.ndarray) -> n
     min_counts = min_counts_of(threshold, baskets) if threshold else least
     if len(lower := np.flatnonzero(min_counts < least)):
         raise UsageError(
-            f"these itemsets were mined at a count of {least[lower[0]]:,}, and a threshold can only rise; for a count"
-            f" of {min_counts[lower[0]]:,}, mine the baskets again"
+            f"these {saved.kind} were mined at a count of {least[lower[0]]:,}, and a threshold can only rise; for a"
+            f" count of {min_counts[lower[0]]:,}, mine the baskets again"
         )
     return min_counts
 

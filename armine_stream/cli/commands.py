@@ -53,7 +53,7 @@ def mine(inputs: tuple[str, ...], **given: Any) -> None:
 
 @_command(_INPUTS, *flags_of("rules", options.FORMATS))
 def rules(inputs: tuple[str, ...], **given: Any) -> None:
-    """Find association rules, in baskets or in saved itemsets.
+    """Find association rules, in baskets, in saved itemsets or among saved rules.
 
     Baskets need --minsup or --mincount.
 

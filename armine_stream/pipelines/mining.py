@@ -1,7 +1,7 @@
 """The pipelines that mine baskets: `mine`, `rules` and `partners`. Each lists its rows, by group and with values."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from ..answers.listing import (
     Lister,
     Listing,
     arranged,
+    by_value,
     list_itemsets,
     list_partners,
     list_rules,
@@ -24,10 +25,11 @@ from ..answers.saved_items import SavedItems, respelled, saved_item_type
 from ..errors import TooManyResults, UsageError
 from ..mining.planning import UNLIMITED, MiningPlan
 from ..options import MAX_RESULTS, PARTNERS, Reading, Resources, RuleOptions, Selection, Threshold, flag
+from ..results.blocks import Blocks, spool_folder
 from ..results.result import Result
 from ..results.saved import Saved
 from ..runtime.job import Job, start
-from ..runtime.tables import rows_of
+from ..runtime.tables import Parts, rows_of
 from ..sources.chunk import Source
 from ..sources.opening import open_source
 from ..sources.values import typed_in
@@ -91,18 +93,51 @@ def mine(inputs: Any, given: Given) -> Iterator[Result]:
         add_stats(job, result, found.stats, notes + ([] if len(result) else [found.why_empty("itemset", selection)]))
 
 
+def rules(inputs: Any, given: Given) -> AbstractContextManager[Result]:
+    """The selected rules of some baskets, of saved itemsets, or among saved rules."""
+    saved = saved_in(inputs, Resources.of(given))
+    if saved and (reading := Reading.of(given).given()):
+        name = flag(next(iter(reading)))
+        raise UsageError(
+            f"{name} applies to baskets, and these {saved.kind} are mined already; drop it, or give baskets"
+        )
+    return _refined(saved, inputs, given) if saved and saved.kind == "rules" else _found(saved, inputs, given)
+
+
 @contextmanager
-def rules(inputs: Any, given: Given) -> Iterator[Result]:
-    """The selected rules of some baskets, or of saved itemsets."""
-    reading, resources = Reading.of(given), Resources.of(given)
+def _refined(saved: Saved, inputs: Any, given: Given) -> Iterator[Result]:
+    """Those of some saved rules that meet the options."""
+    from ..answers.refining import Refiner, check_refinable
+
+    resources, threshold, selection = Resources.of(given), Threshold.of(given), _selection_of(given)
+    options, named = RuleOptions.of(given, minconf=0), [name for name, value in given.items() if value is not None]
+    check_refinable(saved, selection, options, named)
+    with start(resources) as job:
+        with job.phase("reading the rules"):
+            refiner = Refiner(job, saved, threshold, selection, options)
+            table = job.scratch.write("result", refiner.rows())
+        _check_rows(table, selection)
+        filters = about_run(inputs, None, 0, 0, selection, options)["filters"] | {"minconf": float(options.minconf)}
+        filters = saved.about["filters"] | {name: each for name, each in filters.items() if name in named}
+        if options.sort or selection.top:
+            filters.pop("unordered", None)
+        about = saved.about | {"filters": filters}
+        about["min_count"] = min(refiner.min_counts.tolist(), default=about["min_count"])
+        about |= _threshold_of(threshold) if saved.by else {}
+        blocks = Blocks(partial(job.scratch.read, table), rows_of(table), spool_folder(job))
+        result = Result(job, "rules", blocks, lambda rows: rows, refiner.schema, about, paths_read(resources, inputs))
+        yield result
+        add_stats(job, result, {"layout": "saved rules"}, refiner.unmatched())
+
+
+@contextmanager
+def _found(saved: Saved | None, inputs: Any, given: Given) -> Iterator[Result]:
+    """The selected rules of saved itemsets, or else of some baskets."""
+    reading, resources, notes = Reading.of(given), Resources.of(given), list[str]()
     threshold, selection, options = Threshold.of(given), _selection_of(given), RuleOptions.of(given)
-    saved, notes = saved_in(inputs, resources), list[str]()
     if saved is None and not threshold:
         input_paths(inputs, resources.filesystem)  # a missing file is the likelier mistake
         raise UsageError("rules from baskets need a threshold: give --minsup 1% or --mincount 100")
-    if saved and reading.given():
-        name = flag(next(iter(reading.given())))
-        raise UsageError(f"{name} applies to baskets, and these itemsets are mined already; drop it, or give baskets")
     if saved:
         selection, notes = within_saved(saved, selection)
     valued = bool(reading.value or (saved and saved.is_valued))
@@ -218,23 +253,30 @@ def _saved_listing(job: Job, saved: Saved, plan: MiningPlan, options: RuleOption
 
 
 def _in_order(job: Job, rows: Iterator[pa.RecordBatch], asked: _Asked) -> Iterator[pa.RecordBatch]:
-    return arranged(job, rows, asked.by_value, asked.selection.top)
+    return arranged(job, rows, by_value if asked.by_value else None, asked.selection.top)
 
 
 def _with_rows(job: Job, listing: Listing, rows: Iterator[pa.RecordBatch], asked: _Asked) -> Listing:
     """The listing with these rows in place of its own."""
     table = job.scratch.write("result", rows)
-    if rows_of(table) > (limit := asked.selection.max_results):
-        raise TooManyResults(f"there are more than {limit:,} rows; lower --top, or raise --max-results")
+    _check_rows(table, asked.selection)
     return Listing.of_table(job, listing.found, table, listing.groups)
+
+
+def _check_rows(table: Parts, selection: Selection) -> None:
+    if rows_of(table) > selection.max_results:
+        raise TooManyResults(f"there are more than {selection.max_results:,} rows; lower --top, or raise --max-results")
+
+
+def _threshold_of(threshold: Threshold) -> dict[str, Any]:
+    """What a description says of the threshold that each group's minimum count follows from."""
+    given = {name: value if name == "mincount" else str(value) for name, value in threshold.given().items()}
+    return {"threshold": given} if threshold else {}
 
 
 def _result(job: Job, listing: Listing, asked: _Asked, about: dict[str, Any], protected: list[str]) -> Result:
     renderer, decode = asked.renderer(listing), listing.decode
-    if listing.groups is not None and asked.threshold:  # which each group's minimum count follows from
-        about["threshold"] = {
-            name: value if name == "mincount" else str(value) for name, value in asked.threshold.given().items()
-        }
+    about |= {} if listing.groups is None else _threshold_of(asked.threshold)
     return Result(
         job, asked.kind, listing.blocks, lambda batch: renderer(decode(batch)), renderer.schema, about, protected
     )

@@ -46,16 +46,14 @@ class Blocks:
             with job.phase("ordering", "spill:sorting", total=size_of(table.parts), unit="B"):
                 pieces = ranges(job, table, order, top)
             release_memory()
-            return cls(
-                partial(map, folder.load, pieces), min(table.rows, top or table.rows), _spool_folder(job), unpack
-            )
+            return cls(partial(map, folder.load, pieces), min(table.rows, top or table.rows), spool_folder(job), unpack)
 
         def read() -> Iterator[pa.RecordBatch]:
             for batch in rebatch(folder.read(table.parts), chunk):
                 sizes = order.rows(batch) * np.diff(offsets_of(batch[0]))
                 yield from (batch[rows] for rows in runs(sizes, chunk * 3 // 4))
 
-        return cls(read, table.rows, _spool_folder(job), unpack)
+        return cls(read, table.rows, spool_folder(job), unpack)
 
     @classmethod
     def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> "Blocks":
@@ -68,7 +66,7 @@ class Blocks:
                 yield from [batch] if batch.num_rows else []
             blocks.rows = rows
 
-        blocks = cls(read, None, _spool_folder(job))
+        blocks = cls(read, None, spool_folder(job))
         return blocks
 
     def keep(self) -> None:
@@ -79,7 +77,7 @@ class Blocks:
             release_memory()
 
 
-def _spool_folder(job: Job) -> str:
+def spool_folder(job: Job) -> str:
     return job.folder.path if job.folder.checked else temporary_root()
 
 

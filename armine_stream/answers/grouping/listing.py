@@ -122,7 +122,7 @@ def joined(job: Job, grouped: Grouped, list_batch: Callable[[Job, int], Listing]
         listing, batch = list_batch(own, number), grouped.batches[number]
         rows: Iterator[pa.RecordBatch] = map(partial(_in_whole, listing.found, batch), listing.rows(own))
         if batch.stop - batch.start > 1:
-            rows = arranged(own, numbered(rows), by_value=False, top=wanted.top)
+            rows = arranged(own, numbered(rows), None, wanted.top)
         return Outcome({"result": job.folder.write("result", rows)}, _figures(listing.found))
 
     try:
