@@ -175,6 +175,13 @@ def many_numbers(folder: Path, scale: int) -> Path:
     return parquet(folder, columns | {f"x{place}": each for place, each in enumerate(numbers)})
 
 
+def nested_names(folder: Path, scale: int) -> Path:
+    """Orders with their lines nested, and with long names."""
+    plain = baskets(20_000 * scale)
+    lines = pa.StructArray.from_arrays([named(plain.values, 500).dictionary_decode(), plain.values], ["name", "sku"])
+    return parquet(folder, {"lines": pa.ListArray.from_arrays(plain.offsets, lines)})
+
+
 def many_groups(folder: Path, scale: int) -> Path:
     """Half of the baskets are in one group, and the others in small ones with long names."""
     rows = np.arange(200_000 * scale)
@@ -199,6 +206,7 @@ SHAPES = {
     "many numbers": Shape(
         many_numbers, "--layout table --bin x0:4 --bin x1:4", refusal="has pages that take", target="bad"
     ),
+    "nested names": Shape(nested_names, "--column lines.name"),
     "many groups": Shape(many_groups, "--column items", "--by store --minsup 1% --mincount 3"),
     "many files": Shape(many_files),
     "long windows": Shape(long_windows, refusal="compressed with a window"),

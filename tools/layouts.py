@@ -35,6 +35,8 @@ class Sample:
         if name in OBJECTS:
             return OBJECTS[name](pq.read_table(self.get("lists.parquet")))
         path = self.folder / name
+        if not path.exists() and name in TABLES:
+            TABLES[name](pq.read_table(self.get("lists.parquet")), path)
         if not path.exists():
             self.folder.mkdir(parents=True, exist_ok=True)
             with quest.whole_file(path) as unfinished:
@@ -96,6 +98,21 @@ def write_workbook(sample: Sample, path: Path) -> None:
             sheet.write_column(0, place, [name, *sales[name].to_pylist()])
 
 
+def write_delta(table: pa.Table, path: Path) -> None:
+    import deltalake
+
+    deltalake.write_deltalake(path, table)
+
+
+def write_iceberg(table: pa.Table, path: Path) -> None:
+    """A table at this very path, since its metadata names its files by where they are."""
+    from pyiceberg.catalog.sql import SqlCatalog
+
+    catalog = SqlCatalog("local", uri="sqlite:///:memory:")
+    catalog.create_namespace("shop")
+    catalog.create_table("shop.sales", table.schema, path.resolve().as_uri()).append(table)
+
+
 def write_catalog(sample: Sample, path: Path) -> None:
     items = np.arange(SHAPE["items"])
     write_csv(pa.table({"item": items, "name": datasets.item_names(pa.array(items)), "aisle": items % 30}), path)
@@ -145,6 +162,7 @@ FILES: dict[str, Callable[[Sample, Path], None]] = {
     "requests.csv": lambda sample, path: request_log.write(path, request_log.generate(len(sample.baskets), seed=1)),
     "table.csv": lambda sample, path: write_csv(sample.attributes(), path),
 }
+TABLES = {"delta": write_delta, "iceberg": write_iceberg}
 OBJECTS: dict[str, Callable[[pa.Table], Any]] = {
     "Arrow table": lambda table: table,
     "pandas frame": lambda table: table.to_pandas(),

@@ -78,6 +78,8 @@ INPUTS = {
     "Parquet lists of text": ("text.parquet", USUAL),
     "Parquet lists of structs": ("nested.parquet", USUAL | {"column": "lines.sku"}),
     "long workbook, a twentieth of the baskets": ("long.xlsx", LONG | {"mincount": 5}),
+    "Delta table": ("delta", USUAL),
+    "Iceberg table": ("iceberg", USUAL),
     "Arrow IPC": ("lists.arrow", USUAL),
     ".dat": ("lines.dat", USUAL),
     "ragged CSV": ("ragged.csv", USUAL),
@@ -136,7 +138,7 @@ class Timer:
             return path
         form = self.sample.get(name)
         if isinstance(form, Path):
-            for file in form.iterdir() if form.is_dir() else [form]:
+            for file in filter(Path.is_file, [form, *form.rglob("*")]):
                 read_into_page_cache(file)
         return form
 

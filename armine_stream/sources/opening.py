@@ -22,6 +22,7 @@ from .catalog_file import read_catalog
 from .chunk import Source
 from .formats.container import Container, Request
 from .formats.detecting import open_file
+from .formats.snapshots import Snapshot, snapshot_of
 from .guessing.choosing import choose, follow
 from .guessing.later import watch_for
 from .histograms import equal_bins
@@ -77,13 +78,16 @@ def open_source(
         raise UsageError(
             "--value would count a row twice, since one product's levels may be in one itemset; drop a --level"
         )
+    if (snapshot := snapshot_of(inputs, filesystem)) and snapshot.library:
+        job.make_room(snapshot.library)
     request = Request(reading, job.budget, job.workers.count, remote)
     opener = _Opener(request, keyed)
     with job.phase("opening", "files", unit="files"):
-        files = find_files(paths_in(inputs), filesystem)
+        snapshot = snapshot or Snapshot(find_files(paths_in(inputs), filesystem))
+        files, given = snapshot.files, inputs if snapshot.stream is None else snapshot.stream
         stored = [file for file in files if not file.pipe]
         fingerprints, verify = [file.fingerprint() for file in stored], Watch(stored).verify
-        opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(inputs)]
+        opened = opener.open_files(files, describe(inputs)) if files else [opener.open_object(given)]
     if request.pieces:
         job.make_room(max(request.pieces)._replace(splits=sum(piece.splits for piece in request.pieces)))
     job.budget = job.budget.holding(footers=request.footers + (catalog.nbytes if catalog else 0))

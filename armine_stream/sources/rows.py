@@ -38,7 +38,7 @@ class Rows(ABC):
         return self if flags.all() else replace(self, positions=self.numbers()[flags])
 
     def column(self, name: str) -> pa.Array:
-        return pa.repeat(string(self.constants[name]), len(self)) if name in self.constants else self._column(name)
+        return pa.repeat(_scalar(self.constants[name]), len(self)) if name in self.constants else self._column(name)
 
     def stacks(self, names: Sequence[str]) -> Iterable[tuple[list[int], pa.Array]]:
         """Columns of one type end to end, so that a wide table takes few calls, with their places among `names`."""
@@ -96,6 +96,10 @@ class Extended(Rows):
         return self.cells if name == self.name else self.rest.column(name)
 
 
+def _scalar(constant: str | pa.Scalar) -> pa.Scalar:
+    return string(constant) if isinstance(constant, str) else constant
+
+
 def loosely(name: str) -> str:
     """A column's name without the differences of case and spacing that people do not see as differences."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
@@ -137,7 +141,7 @@ class Header:
     def type_of(self, name: str) -> pa.DataType:
         """A column's type. Raises if several columns have its name."""
         if name in self.constants:
-            return pa.string()
+            return _scalar(self.constants[name]).type
         if name in self.paths:
             return self.paths[name].type
         if (kind := self._types[name]) is None:

@@ -81,7 +81,7 @@ class File:
     path: str = ""
     size: int = 0
     modified: int | None = None
-    partitions: dict[str, str] = field(default_factory=dict)  # from folders named column=value
+    partitions: dict[str, Any] = field(default_factory=dict)  # text from folders named column=value, or Arrow scalars
     pipe: Pipe | None = None
     codec: str | None = None
     window: int = 0  # the bytes that its decompressor keeps, where the file chooses that

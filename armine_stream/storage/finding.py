@@ -49,7 +49,7 @@ def describe(inputs: Any) -> str:
 def input_paths(inputs: Any, filesystem: Any = None) -> list[str]:
     """The files that the inputs name, each as `locate` gives its path."""
     paths = [path for path in paths_in(inputs) if not _is_pipe(path, filesystem)]
-    return [file.path for path in paths for file in _files_at(path, filesystem)]
+    return [file.path for path in paths for file in files_at(path, filesystem)]
 
 
 def find_files(paths: list[str], filesystem: Any) -> list[File]:
@@ -64,7 +64,7 @@ def find_files(paths: list[str], filesystem: Any) -> list[File]:
                 stream = sys.stdin.buffer if path == "-" else open(path, "rb")  # noqa: SIM115 (read by a later scan)
             files.append(File(describe(path), path=path, pipe=Pipe(stream)))
         else:
-            found = _files_at(path, filesystem)
+            found = files_at(path, filesystem)
             _refuse_managed_tables(found, searched)
             _refuse_several_kinds(found, redact(path))
             files += found
@@ -78,7 +78,7 @@ def _is_pipe(path: str, filesystem: Any) -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISCHR(mode)
 
 
-def _files_at(given: str, filesystem: Any) -> list[File]:
+def files_at(given: str, filesystem: Any) -> list[File]:
     """The file with this name, or those below this folder, or those that match this glob."""
     if not given:
         raise UsageError("an input path is empty; give a file, a folder or a glob")
@@ -201,18 +201,20 @@ def _refuse_managed_tables(files: list[File], searched: set[str]) -> None:
         # The top of an object store is a list of buckets, and no table.
         while (folder := os.path.dirname(path)) not in searched and folder not in (path, ""):
             searched.add(folder)
-            if kind := _table_kind(file.filesystem, folder):
+            if kind := table_kind(file.filesystem, folder):
                 raise InputError(
                     f"{file.name} is part of the {kind} table {redact(folder)}, whose files include deleted"
-                    " rows; export the table to Parquet, or pass its Arrow stream from Python"
+                    " rows; " + ("export the table to Parquet" if kind == "Hudi" else "name that folder alone")
                 )
             path = folder
 
 
-def _table_kind(filesystem: FileSystem, folder: str) -> str | None:
+def table_kind(filesystem: FileSystem, folder: str) -> str | None:
     """The format of the table whose root this folder is, if any."""
     prefix = folder.rstrip("/") + "/"
     with suppress(OSError, pa.ArrowException):  # a folder above the input need not be ours to read
+        if _entry_at(filesystem, folder).type == FileType.File:
+            return None
         for name, kind in (("_delta_log", "Delta"), (".hoodie", "Hudi")):
             if _entry_at(filesystem, prefix + name).type == FileType.Directory:
                 return kind

@@ -61,7 +61,7 @@ def test_links_and_globs(tmp_path):
 
 
 @pytest.mark.parametrize(("marker", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")])
-@pytest.mark.parametrize("given", ["", "data", "data/day=1/a.parquet", "data/*/*.parquet"])
+@pytest.mark.parametrize("given", ["**", "data", "data/day=1/a.parquet", "data/*/*.parquet"])
 def test_the_files_of_a_managed_table_are_refused_however_they_are_named(tmp_path, marker, kind, given):
     for name in (marker, "data/day=1/a.parquet"):
         (tmp_path / name).parent.mkdir(parents=True)
