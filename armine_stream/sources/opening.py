@@ -29,7 +29,7 @@ from .histograms import equal_bins
 from .plan import Plan
 from .shaping.binning import Binner, Edges
 from .shaping.carrying import Carrier
-from .shaping.decoding import Decoder, Placed, Shaper, Shaping, placed_chunk
+from .shaping.decoding import FAILING_ROWS, Decoder, Placed, Shaper, Shaping, Unread, placed_chunk
 from .shaping.layouts import Lines, ListColumn, Long
 from .shaping.numbers import MOST_BASKETS
 from .spool import splits_of, unpack, write_spool
@@ -165,6 +165,7 @@ class _Opener:
         for place in sorted(range(len(files)), key=lambda place: -files[place].size):
             record("files", 1)
             if container := open_file(files[place], self._request):
+                container.is_partition = bool(files[place].partitions)
                 opened[place] = self._open(container)
         if not opened:
             raise InputError(
@@ -183,7 +184,7 @@ class _Opener:
                 plan = choose(container, reading, planner)
                 self._lead, self._request.item_type = (container, plan), plan.layout.item_type
             decoder = self._decoder(container, plan)
-            splits = container.splits(plan, decoder)
+            splits = _splits(container, plan, decoder)
         return Input(container.name, plan, decoder, splits, container.once, container.rows, container.labels)
 
     def _decoder(self, container: Container, plan: Plan) -> Decoder:
@@ -221,6 +222,14 @@ class _Opener:
                 raise UsageError(
                     f"{flag(name)} applies to {' or '.join(containers)} files, not {plans[0].container}; drop it"
                 )
+
+
+def _splits(container: Container, plan: Plan, decoder: Decoder) -> list[Split]:
+    """A container's splits, unless --where rules its partition out."""
+    screen = decoder.screen if container.is_partition else None
+    if screen and not screen.passes(container.name, container.header(plan.dialect).constants):
+        return [Unread(FAILING_ROWS, container.rows) if container.rows else Unread("files that fail --where", 1)]
+    return container.splits(plan, decoder)
 
 
 def _regrouped(job: Job, source: Source, opened: list[Input], shaper: Shaper, keyed: bool) -> Source:

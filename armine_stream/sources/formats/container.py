@@ -42,6 +42,7 @@ class Container(ABC):
     name: str  # for messages
     kind: str  # its format, in words
     once = False  # whether it can be read only once
+    is_partition = False  # whether it has partition columns
     rows = 0  # where that is known
     labels: dict[str, str] | None = None  # the names that it gives its items
     lists: ListColumn | None = None  # how its rows are read, if they are lists and nothing else

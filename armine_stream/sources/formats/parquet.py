@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ...base.arrays import runs
+from ...base.arrays import runs, to_arrow
 from ...errors import InputError, ResourceError
 from ...runtime.budget import LONGEST_BASKET, MIB, USUAL_PIECE, Share
 from ...runtime.workers import Split
@@ -15,7 +15,7 @@ from ...storage.files import File
 from ...storage.urls import reading_errors
 from ..plan import Dialect, Plan
 from ..rows import Batch, Header, Rows
-from ..shaping.decoding import Decoder, too_long
+from ..shaping.decoding import FAILING_ROWS, Decoder, Unread, too_long
 from ..shaping.layouts import ListColumn, OneHot
 from .batches import SAMPLE_ROWS, first_rows, header_of
 from .columnwise import BAND_COLUMNS
@@ -28,6 +28,7 @@ _CHUNKS_PER_SPLIT = 16
 _FEW_COLUMNS = 4  # whose usual pages every thread has room for
 _COLUMNS_LOOKED_AT = 100
 _PEEK_VALUES = 1 << 18
+_UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 class ParquetFile(Container):
@@ -61,7 +62,12 @@ class ParquetFile(Container):
     def splits(self, plan: Plan, decoder: Decoder) -> list[Split]:
         request, leaves, wanted = self._request, self._leaves(decoder.columns), self._header.wanted(decoder.columns)
         groups = [Group.of(self._footer, number, leaves) for number in range(self._footer.num_row_groups)]
-        groups = [group for group in groups if group.rows]
+        screen = decoder.screen
+        passing = (
+            screen.ranges_that_pass(self.name, len(groups), self._ends) if screen and groups else [True] * len(groups)
+        )
+        groups = [group for group, passes in zip(groups, passing, strict=True) if group.rows and passes]
+        unread = sum(self._footer.row_group(number).num_rows for number, passes in enumerate(passing) if not passes)
         unlimited = isinstance(plan.layout, ListColumn) and not request.reading.max_basket and decoder.is_plain
         if unlimited and any(group.values > LONGEST_BASKET * group.rows for group in groups):
             raise too_long()
@@ -80,7 +86,28 @@ class ParquetFile(Container):
         usual = self._usual_pages(max(groups, key=lambda group: group.unpacked, default=None), at_once)
         request.takes(large_page(self.name, page + usual, min(len(cut), request.budget.threads)))
         page += request.budget.largest_piece
-        return [kind(self._file, kept, some, leaves, wanted, constants, decoder, chunk, room, page) for some in cut]
+        splits = [kind(self._file, kept, some, leaves, wanted, constants, decoder, chunk, room, page) for some in cut]
+        return [*splits, Unread(FAILING_ROWS, unread)] if unread else [*splits]
+
+    def _ends(self, name: str) -> pa.Array | None:
+        """Each row group's least value in a column, and then each one's greatest; null where they are not known.
+
+        None unless it holds integers, dates or times that are stored as they are read.
+        """
+        if name not in self._schema.names:
+            return None
+        kind, leaf = self._header.type_of(name), self._leaves([name])[0]
+        is_time = pa.types.is_timestamp(kind) and _UNITS.get(kind.unit, "?") in str(
+            self._footer.schema.column(leaf).logical_type
+        )
+        if not (is_time or pa.types.is_signed_integer(kind) or pa.types.is_date32(kind)):
+            return None
+        figures = [
+            self._footer.row_group(number).column(leaf).statistics for number in range(self._footer.num_row_groups)
+        ]
+        known = [bool(each and each.has_min_max) for each in figures]
+        ends = [(each.min_raw, each.max_raw) if has else (0, 0) for each, has in zip(figures, known, strict=True)]
+        return to_arrow(np.array(ends, f"i{kind.byte_width}").T.ravel(), np.tile(known, 2)).view(kind)
 
     def _first_pages(self, groups: Sequence[Group]) -> int:
         """The memory for the largest row group's first pages, in all its large columns together."""

@@ -28,7 +28,9 @@ from .layouts import Layout, Long, Wide
 
 if TYPE_CHECKING:
     from .sql.query import Query
+    from .sql.screening import Screen
 
+FAILING_ROWS = "rows that fail --where"
 _ITEMS_SHOWN = 20
 
 
@@ -47,6 +49,15 @@ class Decoder:
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads."""
         return self.query.columns if self.query else tuple(dict.fromkeys([*self.layout.columns, *self.carrier.columns]))
+
+    @property
+    def screen(self) -> "Screen | None":
+        """What can rule rows out unread. None where rows are numbered, since all must then be counted."""
+        if not (self.query and self.query.condition) or (self.keyed and not isinstance(self.layout, Long)):
+            return None
+        from .sql.screening import Screen
+
+        return Screen(self.query)
 
     @property
     def is_plain(self) -> bool:
@@ -174,6 +185,19 @@ class Shaper:
             if code is not None:
                 new_codes[code] = DROPPED
                 skip(exclusion(text), int(occurrences[code]))
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A split that only counts what is skipped without being read."""
+
+    reason: str
+    count: int
+    size: int = 0
+
+    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+        skip(self.reason, self.count)
+        yield from ()
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ....runtime.activity import skip
 from ...rows import Extended, Header, Rows, loosely
 from ...values import encode
 from ..carrying import TARGET_COLUMN
+from ..decoding import FAILING_ROWS
 from .binding import Binder
 from .cells import TEXT, TRUTH, Notation
 from .clock import stop_clock
@@ -92,7 +93,7 @@ class Query:
             rows = Extended.of(rows, name, _as_planned(values, expression, rows) if name in self.outputs else values)
         if self.condition and len(rows):
             flags = true_at(self.condition.values(rows))
-            skip("rows that fail --where", len(rows) - int(flags.sum()))
+            skip(FAILING_ROWS, len(rows) - int(flags.sum()))
             rows = rows.only(flags)
         return Extended.of(rows, TARGET_COLUMN, to_arrow(true_at(self.target.values(rows)))) if self.target else rows
 
