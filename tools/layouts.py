@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from tools import datasets, quest, request_log
@@ -18,6 +19,7 @@ from tools import datasets, quest, request_log
 SHAPE = {"length": 7, "pattern_length": 5, "items": 150, "patterns": 400, "seed": 11}
 ATTRIBUTES = 8
 DAYS = 365
+DATASET = "pyarrow dataset"
 
 
 class Sample:
@@ -32,6 +34,8 @@ class Sample:
 
     def get(self, name: str) -> Any:
         """A file's path, or a fresh object."""
+        if name == DATASET:
+            return pyarrow.dataset.dataset(self.get("lists.parquet"))
         if name in OBJECTS:
             return OBJECTS[name](pq.read_table(self.get("lists.parquet")))
         path = self.folder / name

@@ -15,7 +15,7 @@ import click
 import armine_stream
 from armine_stream.options import FORMATS, Resources, command_words
 from tools import datasets, report
-from tools.layouts import OBJECTS, Sample
+from tools.layouts import DATASET, OBJECTS, Sample
 from tools.measure import measure
 from tools.request_log import TARGET
 from tools.runner import ARMINE, read_into_page_cache, read_stats
@@ -42,7 +42,7 @@ class Case:
 
     @property
     def has_command(self) -> bool:
-        return not any(name in OBJECTS for name in self.inputs)
+        return not any(name in (*OBJECTS, DATASET) for name in self.inputs)
 
     @property
     def has_call(self) -> bool:
@@ -99,7 +99,7 @@ INPUTS = {
         "requests.csv",
         {"minsup": "1%", "ignore": "request", "bin": ("payload_kb:4", "load:4")},
     ),
-    **{name: (name, USUAL) for name in OBJECTS},
+    **{name: (name, USUAL) for name in (*OBJECTS, DATASET)},
 }
 CASES = {
     **{f"command: {name}": case for name, case in COMMANDS.items()},
