@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from pyarrow.fs import FileSystem
 
@@ -32,8 +32,6 @@ Items = object | Iterable[object]
 Layout = Literal["baskets", "long", "onehot", "table"]
 Strategy = Literal["auto", "candidates", "projection"]
 
-_Parameters = ParamSpec("_Parameters")
-_Returned = TypeVar("_Returned")
 _ELSEWHERE = {  # what other libraries call our options
     "min_support": "minsup",
     "min_confidence": "minconf",
@@ -45,14 +43,14 @@ _ELSEWHERE = {  # what other libraries call our options
 }
 
 
-def _public(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, _Returned]:
+def _public[**Parameters, Returned](function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
     """The function with its options in its docstring, and with the right name in the error for a mistyped one."""
     options = OPTIONS_OF[function.__name__] + IN_PYTHON
     code = function.__code__
     known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
     @functools.wraps(function)
-    def checked(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Returned:
+    def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
         for name in (name for name in keywords if name not in known):
             near = difflib.get_close_matches(_ELSEWHERE.get(name, name), known, 1)
             hint = f"; did you mean {near[0]!r}?" if near else ""

@@ -91,7 +91,7 @@ class Bin(NamedTuple):
     equal: int = 0
 
     @classmethod
-    def parse(cls, text: str) -> "Bin":
+    def parse(cls, text: str) -> Bin:
         """The bin that a text means.
 
         >>> Bin.parse("age=18, 65").edges, Bin.parse("age:4").equal

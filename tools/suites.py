@@ -42,7 +42,7 @@ class Job:
             return int(self.support)
         return math.ceil(Fraction(self.support.removesuffix("%")) / 100 * self.baskets)
 
-    def by(self, *miners: str) -> tuple["Job", ...]:
+    def by(self, *miners: str) -> tuple[Job, ...]:
         return tuple(replace(self, miner=miner) for miner in miners)
 
 

@@ -56,7 +56,7 @@ class _Items(NamedTuple):
     by_column: np.ndarray  # of a table; see `table_columns.py`
 
     @classmethod
-    def of(cls, values: pa.Array, counts: np.ndarray, levels: list[int], tally: _Tally) -> "_Items":
+    def of(cls, values: pa.Array, counts: np.ndarray, levels: list[int], tally: _Tally) -> _Items:
         batch = batch_of(value=values, count=counts)
         suspect = np.zeros(len(counts), bool)
         if pa.types.is_string(values.type):
@@ -66,7 +66,7 @@ class _Items(NamedTuple):
         return cls(reaching, _commonest(batch), batch.filter(to_arrow(suspect)), tally(values, counts))
 
     @classmethod
-    def sum(cls, several: list["_Items"]) -> "_Items":
+    def sum(cls, several: list[_Items]) -> _Items:
         reaching, commonest, placeholders, by_column = zip(*several, strict=True)
         return cls(
             np.sum(reaching, axis=0),

@@ -48,14 +48,14 @@ class Itemsets:
     grouping: Grouping | None = None  # if its items are those of a batch of groups
 
     @classmethod
-    def of(cls, mined: Mined, source: Source) -> "Itemsets":
+    def of(cls, mined: Mined, source: Source) -> Itemsets:
         found = cls.of_items(mined.l1, source)
         found.store, found.rules, found.again = mined.lk.store, mined.lk.rules, mined.lk.again
         found.min_count, found.stats, found.goal = mined.l2.floor.least, mined.stats(), mined.ck.goal
         return found
 
     @classmethod
-    def of_items(cls, l1: FrequentItems, source: Source) -> "Itemsets":
+    def of_items(cls, l1: FrequentItems, source: Source) -> Itemsets:
         """What scan 1 found, with an empty store."""
         stats, grouping = l1.understood | {"distinct_items": l1.distinct}, source.grouping
         item_type = grouping.item_type if grouping else source.item_type

@@ -23,6 +23,9 @@ from ..runtime.tables import Parts
 from ..sources.chunk import Source
 from ..sources.groups import Groups
 from .itemsets import Itemsets, selected
+lazy from .association import RuleFinder
+lazy from .best_rules import best_rules
+lazy from .partners import PARTNER_ORDER, as_rules, find_partners
 
 _ROW = "\0row"  # a name that no column of --by has
 
@@ -37,7 +40,7 @@ class Listing:
     groups: Groups | None = None
 
     @classmethod
-    def of_table(cls, job: Job, found: Itemsets, coded: Parts, groups: Groups | None) -> "Listing":
+    def of_table(cls, job: Job, found: Itemsets, coded: Parts, groups: Groups | None) -> Listing:
         """The listing of a table of coded rows that are in order."""
         return cls(found, Blocks.of_table(job, Range.of(coded), Order(), ordered=False, top=None), groups=groups)
 
@@ -64,9 +67,6 @@ def list_rules(plan: MiningPlan, options: RuleOptions, job: Job, source: Source)
 
 def list_rules_of(plan: MiningPlan, options: RuleOptions, job: Job, found: Itemsets) -> Listing:
     """As `list_rules`, from the store that the plan asked for."""
-    from .association import RuleFinder
-    from .best_rules import best_rules
-
     finder = RuleFinder(job, found, options, plan)
     with job.phase("finding rules", "rules", unit="rules"):
         table = best_rules(finder)
@@ -75,8 +75,6 @@ def list_rules_of(plan: MiningPlan, options: RuleOptions, job: Job, found: Items
 
 def list_partners(plan: MiningPlan, top: int, sort: str, job: Job, source: Source) -> Listing:
     """The `top` partners of each item of a source that reaches a plan's threshold."""
-    from .partners import PARTNER_ORDER, as_rules, find_partners
-
     run = Run(job, source, plan.for_source(source), mine_itemsets)
     l1 = count_items(run)
     blocks = Blocks.of_table(job, find_partners(run, l1, top, sort), PARTNER_ORDER, ordered=True, top=None)

@@ -54,7 +54,7 @@ def read_own_table(job: Job, given: Any, filesystem: Any) -> Saved:
     return Saved(kind, about, schema, blocks.rows or 0, lambda names: (each.select(names) for each in blocks.read()))
 
 
-def _batches(container: Container, dialect: Dialect | None, reader: "_Reader") -> Iterator[pa.RecordBatch]:
+def _batches(container: Container, dialect: Dialect | None, reader: _Reader) -> Iterator[pa.RecordBatch]:
     for split in container.splits(Plan(container.kind, dialect, reader.layout), reader):
         yield from (piece() for piece in split.pieces())
 
@@ -79,7 +79,7 @@ class _Reader(Decoder):
     figures: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, header: Header) -> "_Reader":
+    def of(cls, header: Header) -> _Reader:
         stored = [name for name in header.schema.names if name not in header.index]
         ours = {loosely(name): name for name in (*LABEL_COLUMNS, *LABEL_COLUMNS.values(), *_COUNTS, *_MEASURES)}
         own = {(ours | _OTHER_NAMES).get(loosely(name)): name for name in stored}

@@ -42,7 +42,7 @@ class _Block(NamedTuple):
     found: list[pa.RecordBatch]
 
     @classmethod
-    def of(cls, top: int, batch: pa.RecordBatch) -> "_Block":
+    def of(cls, top: int, batch: pa.RecordBatch) -> _Block:
         baskets, groups, seen = Lists.from_arrow(batch["basket"]), to_numpy(batch["group"]), Vocabulary(batch.num_rows)
         which = seen.encode(
             Spans.of_lists(side_by_side(baskets, Lists.from_matrix(groups[:, None])) if groups.any() else baskets)
@@ -53,7 +53,7 @@ class _Block(NamedTuple):
             baskets.take(examples), groups[examples], which, batch["key"], np.full((seen.size, top, 2), FREE), []
         )
 
-    def add(self, segment: Segment, offers: pa.RecordBatch | None = None) -> "_Block":
+    def add(self, segment: Segment, offers: pa.RecordBatch | None = None) -> _Block:
         """This block with a segment's offers, which displace no earlier ones. A row has their columns, or a number."""
         segment.improve(self.distinct, self.groups, self.best)
         numbers = self.best[:, :, 0].take(self.which, axis=0)

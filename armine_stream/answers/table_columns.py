@@ -21,7 +21,7 @@ class Columns(NamedTuple):
     ids: list[str]
 
     @classmethod
-    def of(cls, names: Sequence[str], tallies: np.ndarray) -> "Columns":
+    def of(cls, names: Sequence[str], tallies: np.ndarray) -> Columns:
         """The columns' verdicts, from the sum of their `tally`."""
         numeric, ids = [], []
         for place, (name, (distinct, cells, numbers, whole)) in enumerate(zip(names, tallies.T.tolist(), strict=True)):

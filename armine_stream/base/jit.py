@@ -6,15 +6,13 @@ Only this module, `kernel_cache.py`, `compiling.py` and `views.py` use Numba's p
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
 from .kernel_cache import KernelCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, so every buffer is one that the budget has seen, and passing
 # arrays between kernels costs no reference counting.
@@ -38,7 +36,7 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def also_in_kernels(function: Function) -> Function:
+def also_in_kernels[Function: Callable[..., Any]](function: Function) -> Function:
     """A Python function that kernels can call too."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 

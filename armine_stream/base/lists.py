@@ -21,16 +21,16 @@ class Lists(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def from_arrow(cls, array: pa.Array) -> "Lists":
+    def from_arrow(cls, array: pa.Array) -> Lists:
         return cls(offsets_of(array), to_numpy(array.values)).trimmed()
 
     @classmethod
-    def from_matrix(cls, matrix: np.ndarray) -> "Lists":
+    def from_matrix(cls, matrix: np.ndarray) -> Lists:
         offsets = np.arange(len(matrix) + 1, dtype=np.uint32) * np.uint32(matrix.shape[1])
         return cls(offsets, np.ascontiguousarray(matrix, np.uint32).ravel())
 
     @classmethod
-    def blank(cls, lengths: np.ndarray, code_type: Any = np.uint32) -> "Lists":
+    def blank(cls, lengths: np.ndarray, code_type: Any = np.uint32) -> Lists:
         """Lists of these lengths, for a kernel to fill."""
         offsets = offsets_from(lengths)
         return cls(offsets, np.empty(offsets[-1], code_type))
@@ -55,17 +55,17 @@ class Lists(NamedTuple):
     def lengths(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def trimmed(self) -> "Lists":
+    def trimmed(self) -> Lists:
         first, last = self.offsets[0], self.offsets[-1]
         return Lists(self.offsets - first if first else self.offsets, self.codes[first:last])
 
-    def slice(self, rows: slice) -> "Lists":
+    def slice(self, rows: slice) -> Lists:
         return Lists(self.offsets[rows.start : rows.stop + 1], self.codes).trimmed()
 
-    def take(self, rows: np.ndarray) -> "Lists":
+    def take(self, rows: np.ndarray) -> Lists:
         return self.spans(self.offsets[rows], self.offsets[1:][rows])
 
-    def spans(self, starts: np.ndarray, ends: np.ndarray) -> "Lists":
+    def spans(self, starts: np.ndarray, ends: np.ndarray) -> Lists:
         """New lists, each a copy of a stretch of the codes."""
         taken = Lists.blank(ends - starts, self.codes.dtype)
         copy_spans(self.codes, starts, ends, taken.codes)
@@ -75,11 +75,11 @@ class Lists(NamedTuple):
         """For each list, how many of its positions are flagged."""
         return np.diff(self._flags_before(flags))
 
-    def keep(self, flags: np.ndarray) -> "Lists":
+    def keep(self, flags: np.ndarray) -> Lists:
         """The same lists with only the flagged positions."""
         return Lists(self._flags_before(flags), self.codes[flags])
 
-    def without_dropped(self) -> "Lists":
+    def without_dropped(self) -> Lists:
         """The same lists without their `DROPPED` codes."""
         return self.keep(self.codes != DROPPED) if self.codes.max(initial=0) == DROPPED else self
 
@@ -88,7 +88,7 @@ class Lists(NamedTuple):
         _count_flags(self.offsets, flags, before)
         return before
 
-    def recoded(self, new_code: np.ndarray, repeats: bool = True) -> "Lists":
+    def recoded(self, new_code: np.ndarray, repeats: bool = True) -> Lists:
         """Each code replaced by its new one, without those that become `DROPPED` and without repeats in a list.
 
         It is quicker if the lists are known to have no `repeats`.
@@ -100,7 +100,7 @@ class Lists(NamedTuple):
             _recode_sets(self, new_code, np.empty(_STRIDE + 1, np.uint32), result)
         return result.trimmed()
 
-    def sorted(self) -> "Lists":
+    def sorted(self) -> Lists:
         """Each list in ascending order."""
         result = Lists(self.offsets, self.codes.copy())
         _sort_each(result)

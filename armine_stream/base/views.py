@@ -8,12 +8,11 @@ from typing import Any
 
 from numba import types
 from numba.extending import intrinsic
+lazy from numba.np.arrayobj import populate_array  # slow to import, and needed only to compile
 
 
 def _view(context: Any, builder: Any, kind: Any, array: Any, start: Any, length: Any) -> Any:
     """The code for an array that is a stretch of another's memory."""
-    from numba.np.arrayobj import populate_array  # slow to import, and needed only to compile
-
     whole, part = context.make_array(kind)(context, builder, array), context.make_array(kind)(context, builder)
     data = builder.gep(whole.data, [start])
     populate_array(part, data=data, shape=[length], strides=[whole.itemsize], itemsize=whole.itemsize, meminfo=None)

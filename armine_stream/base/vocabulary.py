@@ -19,12 +19,12 @@ class Spans(NamedTuple):
     ends: np.ndarray
 
     @classmethod
-    def of_text(cls, array: pa.Array) -> "Spans":
+    def of_text(cls, array: pa.Array) -> Spans:
         offsets = offsets_of(array)
         return cls(bytes_of(array), offsets[:-1], offsets[1:])
 
     @classmethod
-    def of_lists(cls, lists: Lists) -> "Spans":
+    def of_lists(cls, lists: Lists) -> Spans:
         offsets = lists.offsets * np.uint32(lists.codes.itemsize)
         return cls(lists.codes.view(np.uint8), offsets[:-1], offsets[1:])
 

@@ -11,14 +11,14 @@ class Wide(NamedTuple):
     high: np.ndarray
     low: np.ndarray | None = None
 
-    def times(self, other: "Wide") -> "Wide":
+    def times(self, other: Wide) -> Wide:
         rounded = self.high * other.high
         if self.low is None and other.low is None and _is_exact(rounded):
             return Wide(rounded)
         error = _product_error(self.high, other.high, rounded)
         return _exact_sum(rounded, error + self.high * other.rest + self.rest * other.high)
 
-    def plus(self, other: "Wide", sign: int = 1) -> "Wide":
+    def plus(self, other: Wide, sign: int = 1) -> Wide:
         if self.low is None and other.low is None:
             total = self.high + sign * other.high
             if _is_exact(total):
@@ -26,7 +26,7 @@ class Wide(NamedTuple):
         highs = _exact_sum(self.high, sign * other.high)
         return _exact_sum(highs.high, highs.rest + self.rest + sign * other.rest)
 
-    def over(self, other: "Wide") -> np.ndarray:
+    def over(self, other: Wide) -> np.ndarray:
         quotient = self.high / other.high
         if self.low is None and other.low is None:
             return quotient

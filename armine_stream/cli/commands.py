@@ -15,6 +15,12 @@ from ..version import VERSION
 from .flags import Command, flags_of
 from .loading import load_library
 from .summary import say, summary
+lazy from ..base.jit import announce_compiling
+lazy from ..results.preview import size_in_words
+lazy from ..results.target import Target, check_holds, choose_format, space_for
+lazy from ..runtime.machine import peak_resident_bytes
+lazy from ..storage.finding import input_paths
+lazy from ..storage.urls import redact
 
 _TERMINAL_ROWS = 20
 _INPUTS = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
@@ -172,13 +178,6 @@ def _run(
         raise UsageError(f"{options.BINARY_FORMATS[format]} is not for a terminal; add -o FILE")
 
     library = load_library(clustered="scheduler" in given)
-    from ..base.jit import announce_compiling
-    from ..results.preview import size_in_words
-    from ..results.target import Target, check_holds, choose_format, space_for
-    from ..runtime.machine import peak_resident_bytes
-    from ..storage.finding import input_paths
-    from ..storage.urls import redact
-
     named = [path for each in arguments for path in ([each] if isinstance(each, str) else each or [])]
     named += [given["catalog"]] if "catalog" in given else []
     protected = input_paths(named) if output or stats else []

@@ -13,6 +13,7 @@ import click
 from ..errors import ArmineError, UsageError
 from .commands import commands
 from .summary import say
+lazy from ..storage.urls import redact
 
 
 class _Interrupts:
@@ -71,8 +72,6 @@ def _report(error: BaseException) -> int:
     if isinstance(error, ArmineError):
         message = str(error)
     elif isinstance(error, OSError):
-        from ..storage.urls import redact
-
         cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         message = redact(" ".join(cause.split()))
     elif isinstance(error, MemoryError):

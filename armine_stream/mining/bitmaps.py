@@ -26,7 +26,7 @@ class Merger(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, rows: int, words: int) -> "Merger":
+    def of(cls, rows: int, words: int) -> Merger:
         return cls(np.empty(4 * rows + 4, np.uint32), np.empty(words, np.uint64), np.empty(rows, np.int64))
 
 

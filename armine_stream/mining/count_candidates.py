@@ -32,7 +32,7 @@ class FrequentItemsets(NamedTuple):
     by_length: Mapping[int, int] = {}
     rules: Parts = ()  # in place of the store, for `Kind.ANTECEDENTS`
     # The itemsets of another goal, from the same counts and rows. It serves the plan's `judged` and `commonest`.
-    again: Callable[[Goal], "FrequentItemsets"] | None = None
+    again: Callable[[Goal], FrequentItemsets] | None = None
 
 
 def count_candidates(run: Run, l1: FrequentItems, l2: FrequentPairs, ck: Candidates) -> FrequentItemsets:

@@ -40,7 +40,7 @@ class Best:
     def __reduce__(self) -> tuple[Any, ...]:
         return Best, (self._top, self.floor, False)
 
-    def for_task(self) -> "Best":
+    def for_task(self) -> Best:
         """This one among threads, and a fresh one on a cluster."""
         return self if self._shared else Best(self._top, self.floor)
 

@@ -96,7 +96,7 @@ class Goal:
             admitted &= itemsets.count_where(flags.take(itemsets.codes)) > 0
         return admitted
 
-    def with_shape(self, **changes: Any) -> "Goal":
+    def with_shape(self, **changes: Any) -> Goal:
         """A copy with another kind or other lengths."""
         return replace(self, shape=self.shape._replace(**changes))
 
@@ -124,9 +124,7 @@ class MiningPlan:
     rule_limit: RuleLimit | None = None  # if the result is the itemsets' rules
 
     @classmethod
-    def for_itemsets(
-        cls, threshold: Threshold, selection: Selection, strategy: str, items: pa.DataType
-    ) -> "MiningPlan":
+    def for_itemsets(cls, threshold: Threshold, selection: Selection, strategy: str, items: pa.DataType) -> MiningPlan:
         """The plan of `mine`, for items of this type."""
         wanted = stored = _wanted(selection, items)
         judged = None
@@ -147,7 +145,7 @@ class MiningPlan:
         return cls(threshold, strategy, wanted, _kinds(selection), stored, not selection.unordered, samples, judged)
 
     @classmethod
-    def for_looking_up(cls, threshold: Threshold, maxlen: int) -> "MiningPlan":
+    def for_looking_up(cls, threshold: Threshold, maxlen: int) -> MiningPlan:
         """The plan for a store of every frequent itemset up to a length, one to a row."""
         goal = _with_subsets(Selection(), Kind.ALL, maxlen)
         return cls(threshold, "auto", goal, frozenset(), goal, ordered=False)
@@ -155,7 +153,7 @@ class MiningPlan:
     @classmethod
     def for_rules(
         cls, threshold: Threshold, selection: Selection, options: RuleOptions, strategy: str, items: pa.DataType
-    ) -> "MiningPlan":
+    ) -> MiningPlan:
         """The plan of `rules`, whose store holds the wanted itemsets and what gives the counts of their two sides."""
         wanted, kinds = _wanted(selection, items), _kinds(selection)
         stored, judged, commonest = _counts_for_rules(selection, options, wanted, items), None, None
@@ -187,19 +185,19 @@ class MiningPlan:
             rule_limit=rule_limit,
         )
 
-    def for_source(self, source: Source) -> "MiningPlan":
+    def for_source(self, source: Source) -> MiningPlan:
         """The plan as it must be for a source's groups, and for the ancestors of its items."""
         plan = self.in_groups(source.grouping) if source.grouping else self
         return plan.without_relatives() if source.ancestors else plan
 
-    def without_relatives(self) -> "MiningPlan":
+    def without_relatives(self) -> MiningPlan:
         """The plan for items that have ancestors, which a search only passes over if it stores itemsets one by one."""
         if not self.searched.kind.judged_by_supersets:
             return replace(self, stored=replace(self.stored, families=False))
         stored = replace(self.stored_by_trees, limit=max(self.stored.limit, MAX_RESULTS), on_the_way=True)
         return replace(self, stored=stored, judged=None)
 
-    def in_groups(self, grouping: Grouping) -> "MiningPlan":
+    def in_groups(self, grouping: Grouping) -> MiningPlan:
         """The plan for the source of some groups. For several, `top` is left to whoever takes their rows apart."""
         several, plan = len(grouping.baskets) > 1, self
         for name in ("wanted", "stored"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from ..runtime.workdir import Outcome, Workdir
 from ..sources.chunk import Chunk, Source
 from ..sources.spool import splits_of, unpack, write_spool
 from .planning import Goal, Kind, MiningPlan
-
-if TYPE_CHECKING:
-    from .armine import Mined
+lazy from .armine import Mined
 
 Miner = Callable[[Job, Source, MiningPlan], "Mined"]
 
@@ -75,7 +73,7 @@ class Sample(NamedTuple):
     def baskets(self) -> int:
         return self.scanned.totals.get("sampled", 0)
 
-    def mine(self, plan: MiningPlan, min_count: int) -> "Mined":
+    def mine(self, plan: MiningPlan, min_count: int) -> Mined:
         """The sample's itemsets under a plan. The job's figures and its work folder's steps take no notice."""
         job, plan = self.job, replace(plan, threshold=Threshold(mincount=min_count), strategy="auto", samples=False)
         source = Source(

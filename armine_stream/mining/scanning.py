@@ -43,7 +43,7 @@ class Run:
     miner: Miner  # for samples
     floors: tuple[Floor, ...] = ()  # that the earlier steps reached
 
-    def above(self, *floors: Floor) -> "Run":
+    def above(self, *floors: Floor) -> Run:
         """The same run, for steps that build on these floors."""
         return replace(self, floors=floors)
 

@@ -32,7 +32,7 @@ class Destination(NamedTuple):
     goal: Goal
     best: Best
 
-    def writer(self, partition: int = 0) -> "StoreWriter":
+    def writer(self, partition: int = 0) -> StoreWriter:
         return StoreWriter(self, partition)
 
 

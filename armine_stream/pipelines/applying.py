@@ -25,13 +25,13 @@ from ..results.result import Result
 from ..runtime.job import start
 from ..sources.opening import open_source
 from .common import Given, about_run, add_stats, check_group_names, items_reading_for, paths_read, reading_for, saved_as
+lazy from ..answers.recommending import Recommendations
+lazy from ..answers.recounting import Comparer, has_total, recounted, without_groups
 
 
 @contextmanager
 def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
     """Saved rows with their counts on other baskets."""
-    from ..answers.recounting import Comparer, has_total, recounted, without_groups
-
     options, reading, resources = RuleOptions.of(given), Reading.of(given), Resources.of(given)
     old, against_others = saved_as(saved, resources, ("itemsets", "rules")), bool(reading.by)
     reading = replace(reading_for(old, reading), target=old.about["filters"].get("target"))
@@ -65,8 +65,6 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
 @contextmanager
 def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
     """The `top` best items for each basket of `inputs`, or for the one basket `with_items`."""
-    from ..answers.recommending import Recommendations
-
     wanted = Selection.of({"top": given.get("top"), "contains": given.get("with_items")})
     reading, resources = Reading.of(given), Resources.of(given)
     if resources.scheduler is not None:
@@ -101,7 +99,7 @@ def recommend(rules: Any, inputs: Any, given: Given) -> Iterator[Result]:
         source = replace(source, layout="the items given") if typed else source
         about, skipped = about_run(baskets, source, 0, saved.about["min_count"], reading), dict[str, int]()
 
-        def scan() -> Generator[pa.RecordBatch, None, None]:
+        def scan() -> Generator[pa.RecordBatch]:
             job.scans += 1
             with job.reading("scan 1: recommendations", sum(split.size for split in source.splits)) as noted:
                 yield from recommender.rows()

@@ -23,6 +23,7 @@ from ..sources.rows import loosely
 from ..sources.shaping.decoding import exclusion
 from ..storage.finding import describe, input_paths
 from ..storage.urls import redact
+lazy from ..answers.own_tables import read_own_table
 
 Given = Mapping[str, Any]
 
@@ -72,8 +73,6 @@ def saved_in(inputs: Any, resources: Resources, whole: bool = True) -> Saved | N
 def saved_as(given: Any, resources: Resources, kinds: tuple[str, ...]) -> Saved:
     """The saved result or the user's own table that was given. Raises unless it is of one of these kinds."""
     if (saved := saved_in(given, resources, whole=False)) is None:
-        from ..answers.own_tables import read_own_table
-
         with start(replace(resources, scheduler=None, workdir=None)) as job:
             saved = read_own_table(job, given, resources.filesystem)
     if saved.kind not in kinds:

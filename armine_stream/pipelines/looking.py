@@ -24,13 +24,13 @@ from ..sources.opening import open_source
 from ..storage.finding import paths_in
 from ..storage.urls import redact
 from .common import Given, about_run, add_stats, paths_read
+lazy from ..answers.explaining.explain import explanation
+lazy from ..answers.inspection import profile
 
 
 @contextmanager
 def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
     """The profile of some baskets."""
-    from ..answers.inspection import profile
-
     reading, resources = Reading.of(given), Resources.of(given)
     paths = [redact(path) for path in paths_in(inputs)] or ["INPUT"]
     with start(resources, reading.needs_sql) as job:
@@ -40,8 +40,6 @@ def inspect(inputs: Any, given: Given) -> Iterator[Profile]:
 @contextmanager
 def explain(inputs: Any, given: Given) -> Iterator[Result]:
     """The few combinations that account for the baskets that meet a target."""
-    from ..answers.explaining.explain import explanation
-
     reading, resources, threshold = Reading.of(given), Resources.of(given), Threshold.of(given) or Threshold("1%")
     selection = Selection.of(given, top=EXPLANATIONS, maxlen=3)
     options = RuleOptions.of(given, alpha="0.05")

@@ -35,6 +35,10 @@ from ..sources.opening import open_source
 from ..sources.values import typed_in
 from ..storage.finding import input_paths
 from .common import Given, about_run, add_stats, check_group_names, identity_of, paths_read, saved_in
+lazy from ..answers.grouping.listing import Wanted, list_by_group
+lazy from ..answers.grouping.saved import coded_itemsets, list_saved_by_group
+lazy from ..answers.refining import Refiner, check_refinable
+lazy from ..answers.valuing import with_saved_values, with_values
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,6 @@ def rules(inputs: Any, given: Given) -> AbstractContextManager[Result]:
 @contextmanager
 def _refined(saved: Saved, inputs: Any, given: Given) -> Iterator[Result]:
     """Those of some saved rules that meet the options."""
-    from ..answers.refining import Refiner, check_refinable
-
     resources, threshold, selection = Resources.of(given), Threshold.of(given), _selection_of(given)
     options, named = RuleOptions.of(given, minconf=0), [name for name, value in given.items() if value is not None]
     check_refinable(saved, selection, options, named)
@@ -212,8 +214,6 @@ def partners(inputs: Any, given: Given) -> Iterator[Result]:
 def _listing(job: Job, source: Source, lister: Lister, asked: _Asked) -> Listing:
     """What a lister gives for a source, or for each of its groups; with values if they are asked for."""
     if source.group_fields:
-        from ..answers.grouping.listing import Wanted, list_by_group
-
         nothing = pa.nulls(0, pa.string())
         columns = Renderer(
             asked.kind, nothing, nothing if source.labels else None, 0, asked.measures, asked.extras
@@ -226,18 +226,12 @@ def _listing(job: Job, source: Source, lister: Lister, asked: _Asked) -> Listing
         listing = lister(job, source)
     if "value" not in asked.extras:
         return listing
-    from ..answers.valuing import with_values
-
     rows = with_values(job, source, listing)
     return _with_rows(job, listing, _in_order(job, numbered(rows), asked) if asked.by_value else rows, asked)
 
 
 def _saved_listing(job: Job, saved: Saved, plan: MiningPlan, options: RuleOptions, asked: _Asked) -> Listing:
     """The rules of saved itemsets, with their groups and values if they have any."""
-    from ..answers.grouping.listing import Wanted
-    from ..answers.grouping.saved import coded_itemsets, list_saved_by_group
-    from ..answers.valuing import with_saved_values
-
     with job.phase("reading the itemsets"):
         known = SavedItems(job, saved)
         found = None if saved.by else reloaded(job, saved, known, plan)

@@ -37,7 +37,7 @@ class Blocks:
     unpack: Callable[[pa.RecordBatch], list[pa.RecordBatch]] = _alone
 
     @classmethod
-    def of_table(cls, job: Job, table: Range, order: Order, ordered: bool, top: int | None) -> "Blocks":
+    def of_table(cls, job: Job, table: Range, order: Order, ordered: bool, top: int | None) -> Blocks:
         """A table's rows, or the first `top`, for as long as the job lasts. A block is sorted as it is unpacked."""
         folder, chunk = job.scratch, job.budget.block // 8
         unpack = partial(_unpacked, order, ordered, chunk)
@@ -56,7 +56,7 @@ class Blocks:
         return cls(read, table.rows, spool_folder(job), unpack)
 
     @classmethod
-    def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> "Blocks":
+    def of_batches(cls, job: Job, batches: Iterable[pa.RecordBatch]) -> Blocks:
         """These batches, which are made as they are read."""
 
         def read() -> Iterator[pa.RecordBatch]:

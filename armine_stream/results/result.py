@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO, Literal, Self, TypeVar
+from typing import Any, BinaryIO, Literal, Self
 
 import pyarrow as pa
 
@@ -27,8 +27,6 @@ from .saved import Saved, storable, write_saved
 from .target import Target, check_holds, choose_format
 from .text import Csv, Fimi, JsonLines, TextFormat, joined_lists
 from .workbook import write_workbook
-
-T = TypeVar("T")
 
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
@@ -180,7 +178,7 @@ class Result:
                 for text in texts:
                     out.write(text)
 
-    def _shown(self, out: BinaryIO, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
+    def _shown[T](self, out: BinaryIO, finish: Callable[[pa.RecordBatch], T]) -> Generator[T]:
         """As `_pieces`, with a bar if progress is wanted and would not mix with the output."""
         rows, showing = 0, self._progress and not out.isatty()
         with (
@@ -191,7 +189,7 @@ class Result:
                 rows += more
                 yield finished
 
-    def _pieces(self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T, None, None]:
+    def _pieces[T](self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T]:
         """The blocks unpacked, rendered, cut to size and finished, from threads and in order."""
         threads = Threads(self._threads)
         try:

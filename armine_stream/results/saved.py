@@ -88,7 +88,7 @@ def open_saved(source: Any, filesystem: Any = None, whole: bool = True) -> Saved
             if not _may_be_saved(file):
                 return None
             footer = pq.read_metadata(file)
-    except (OSError, pa.ArrowInvalid):
+    except OSError, pa.ArrowInvalid:
         return None
     if METADATA_KEY not in (footer.metadata or {}):
         return None
@@ -159,7 +159,7 @@ def _checked_description(
         vital = {*LABEL_COLUMNS, *by, *["baskets"] * bool(by)}
         if (described["rows"] == footer.num_rows and not lost) or not (whole or lost & vital):
             return described["kind"], described["about"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         pass
     raise InputError(
         f"{name} was changed after armine-stream saved it: its rows or columns no longer match its description;"

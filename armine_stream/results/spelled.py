@@ -22,7 +22,7 @@ class Spelled(NamedTuple):
     data: np.ndarray
 
     @classmethod
-    def of(cls, texts: pa.Array) -> "Spelled":
+    def of(cls, texts: pa.Array) -> Spelled:
         """These texts, none of which is null."""
         return cls(offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(COPIED_BYTES, np.uint8)]))
 
@@ -38,12 +38,12 @@ class Cells(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def each(cls, spelled: Spelled) -> "Cells":
+    def each(cls, spelled: Spelled) -> Cells:
         """One of these texts for each row."""
         return cls(spelled, np.arange(len(spelled.offsets) - 1, dtype=np.uint32))
 
     @classmethod
-    def same(cls, text: str, rows: int) -> "Cells":
+    def same(cls, text: str, rows: int) -> Cells:
         return cls(Spelled.of(strings([text])), np.zeros(rows, np.uint32))
 
 

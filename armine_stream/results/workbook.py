@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import xlsxwriter
 
 from ..errors import ArmineError, TooManyResults
 from ..runtime.workdir import temporary_root
@@ -34,8 +35,6 @@ def write_workbook(
     join: str,
 ) -> None:
     """Writes so many rows, one at a time. `about` holds (label, text) pairs that say what was mined."""
-    import xlsxwriter
-
     if rows > SHEET_ROWS:
         raise TooManyResults(f"a sheet holds {SHEET_ROWS:,} rows, and there are {rows:,}; add --top, or write Parquet")
     names = _names_first(schema.names)

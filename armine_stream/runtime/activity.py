@@ -22,7 +22,7 @@ class Activity:
             self.totals[name] += amount
 
     @contextmanager
-    def current(self) -> Iterator["Activity"]:
+    def current(self) -> Iterator[Activity]:
         token = _current.set(self)
         try:
             yield self

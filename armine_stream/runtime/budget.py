@@ -79,7 +79,7 @@ class Process(NamedTuple):
     system_allocator: bool  # for Arrow
 
     @classmethod
-    def here(cls) -> "Process":
+    def here(cls) -> Process:
         return cls(cache_is_full(), pa.default_memory_pool().backend_name == "system")
 
     @property
@@ -120,7 +120,7 @@ class Budget:
     for_larger_chunks: int = 0  # of that
 
     @classmethod
-    def plan(cls, memory: int | None, threads: int | None, sql: bool, process: Process) -> "Budget":
+    def plan(cls, memory: int | None, threads: int | None, sql: bool, process: Process) -> Budget:
         """The budget under a cap, with as many of the wanted threads as it allows. Raises if it is too small."""
         cap, fixed = memory or min(2048 * MIB, usable_memory() // 2), process.libraries + (_SQL if sql else 0)
         if cap < (least := _least_cap(fixed, process.reading)):
@@ -131,14 +131,14 @@ class Budget:
         return cls._divided(cap, threads or usable_cores(), fixed, process.reading)
 
     @classmethod
-    def _divided(cls, cap: int, threads: int, fixed: int, reading: int) -> "Budget":
+    def _divided(cls, cap: int, threads: int, fixed: int, reading: int) -> Budget:
         """The budget under a cap that has room for one thread at least."""
         threads = max(1, min(threads, (cap - fixed) // (_least_cap(0, reading))))
         shared = (cap - fixed) // _SHARED_PART
         table = min((cap - fixed - shared) // threads - reading, _LARGEST_TABLE)
         return cls(threads, table, shared, libraries=fixed, reading=reading)
 
-    def with_room_for(self, piece: Piece) -> "Budget":
+    def with_room_for(self, piece: Piece) -> Budget:
         """The budget in which each thread may hold such a piece, as long as there are splits for them all.
 
         Raises if one thread cannot.
@@ -163,13 +163,13 @@ class Budget:
             "pair graph": self._graph,
         }
 
-    def holding(self, footers: int | None = None, items: int | None = None) -> "Budget":
+    def holding(self, footers: int | None = None, items: int | None = None) -> Budget:
         """The budget once these are in memory. Where they crowd the pair graph out, the tables give way."""
         footers, items = self.footers if footers is None else footers, self.items if items is None else items
         held = replace(self, footers=footers, items=items)
         return replace(held, table=self.table + (self._overflow - held._overflow) // self.threads)
 
-    def with_larger_chunks(self) -> "Budget":
+    def with_larger_chunks(self) -> Budget:
         """The budget in which up to half of each table goes to reading, for work that pays much for each chunk."""
         times = 1 + min(3, self.table // 2 // _READING)
         more = (times - 1) * _READING
@@ -177,7 +177,7 @@ class Budget:
             self, chunk=self.chunk * times, table=self.table - more, reading=self.reading + more, for_larger_chunks=more
         )
 
-    def for_workers(self, threads: int, process: Process) -> "Budget":
+    def for_workers(self, threads: int, process: Process) -> Budget:
         """The budget that also suits such workers, which each run this many tasks at once under the same cap."""
         theirs = self.threads * (self.table + self.reading) - max(0, process.libraries - self.libraries)
         table = min(self.table, theirs // threads - process.reading)

@@ -9,7 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import cloudpickle
+lazy import distributed
 
 from ..base.extras import require
 from ..errors import ResourceError, UsageError
@@ -19,7 +22,6 @@ from .budget import Process
 from .tables import Folder
 from .workers import Feed, Split
 
-T = TypeVar("T")
 _PATIENCE_SECONDS = 10
 _WATCH_SECONDS = 0.25
 _MARKER = re.compile(r"running\.[0-9a-f]{16}")
@@ -42,9 +44,7 @@ class Cluster:
         tasks = max(1, min(self.count, len(splits)))
         return [Feed(splits[task::tasks], convert) for task in range(tasks)]
 
-    def run(self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
-        import distributed
-
+    def run[T](self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
         # Dask's scheduler unpickles every task, which for ours would load tables and compile kernels there. So it
         # gets bytes and a nested function, which is sent whole, and needs neither this package nor the folder.
         def perform(sealed: bytes) -> Any:
@@ -74,8 +74,6 @@ class Cluster:
 
 def _seal(task: Callable[[], Any]) -> bytes:
     """A task as bytes, which the scheduler passes on without loading them."""
-    import cloudpickle
-
     try:
         return cloudpickle.dumps(task)
     except (TypeError, pickle.PicklingError) as error:
@@ -84,7 +82,7 @@ def _seal(task: Callable[[], Any]) -> bytes:
         ) from None
 
 
-def _perform(marker: Path, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Counter[str]]:
+def _perform[T](marker: Path, function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, Counter[str]]:
     """A task's result and its totals, on a worker.
 
     Dask cannot stop a task that has begun, so the task stops itself once the job's marker goes.
@@ -107,8 +105,6 @@ def _perform(marker: Path, function: Callable[..., T], arguments: tuple[Any, ...
 def connect(scheduler: Any, folder: Folder) -> Iterator[Cluster]:
     """The cluster at an address or behind a client, once its workers are known to be fit for the job."""
     require("distributed", "dask", "--scheduler")
-    import distributed
-
     with ExitStack() as stack:
         client = scheduler
         try:

@@ -31,7 +31,7 @@ class Room(NamedTuple):
     spared: int
 
     @classmethod
-    def at(cls, folder: str) -> "Room":
+    def at(cls, folder: str) -> Room:
         return cls(folder, min(shutil.disk_usage(folder).free // 8, _MOST_SPARED))
 
     @property

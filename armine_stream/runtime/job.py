@@ -22,6 +22,7 @@ from .progress import bar
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
 from .workers import Feed, Split, Threads, Workers
+lazy from .cluster import connect
 
 
 @dataclass
@@ -154,8 +155,6 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
         threads = Threads(budget.threads)
         job = Job(budget, workdir, threads, threads, activity, resources.progress)
         if resources.scheduler is not None:
-            from .cluster import connect
-
             job.workers = cluster = stack.enter_context(connect(resources.scheduler, workdir.folder))
             job.budget = budget.for_workers(cluster.threads_per_worker, cluster.process)
         if resources.progress:

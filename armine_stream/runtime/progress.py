@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+lazy from tqdm import tqdm
+
 _REDRAW_SECONDS = 0.2
 
 
 @contextmanager
 def bar(title: str, done: Callable[[], int], total: int | None, unit: str) -> Iterator[None]:
     """A context in which a thread keeps a bar up to date, so that its clock runs even while nothing gets done."""
-    from tqdm import tqdm
-
     ended = threading.Event()
     units = {"unit": unit, "unit_divisor": 1024} if unit == "B" else {"unit": f" {unit}"}
     scaled = not total or total > 9999

@@ -58,7 +58,7 @@ class Range(NamedTuple):
     rows: int  # that its stored rows stand for
 
     @classmethod
-    def of(cls, parts: Parts) -> "Range":
+    def of(cls, parts: Parts) -> Range:
         """A table whose stored rows are one row each."""
         return cls(parts, rows_of(parts))
 

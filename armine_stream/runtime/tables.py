@@ -63,7 +63,7 @@ class Folder:
     spared: int = 0  # the bytes that are to stay free on its disk
 
     @property
-    def unchecked(self) -> "Folder":
+    def unchecked(self) -> Folder:
         """The same folder, for tables that end with this run."""
         return replace(self, checked=False)
 
@@ -71,7 +71,7 @@ class Folder:
     def room(self) -> Room:
         return Room(self.path, self.spared)
 
-    def writer(self, table: str) -> "Writer":
+    def writer(self, table: str) -> Writer:
         return Writer(self, table)
 
     def write(self, table: str, batches: Iterable[pa.RecordBatch], partition: int = 0) -> list[Part]:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+lazy import filelock
+
 from ..errors import ResourceError
 from ..version import VERSION
 from .disk import Room, locked
@@ -30,7 +32,7 @@ class Outcome:
     totals: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def sum(cls, outcomes: list["Outcome"]) -> "Outcome":
+    def sum(cls, outcomes: list[Outcome]) -> Outcome:
         """One outcome with all their tables, and the sums of their totals."""
         whole = cls()
         for outcome in outcomes:
@@ -150,8 +152,6 @@ class _KeptWorkdir(Workdir):
 @contextlib.contextmanager
 def kept_workdir(path: str) -> Iterator[Workdir]:
     """The work folder at a path, locked while the context lasts."""
-    import filelock
-
     folder = Path(path, _SUBFOLDER).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:

@@ -5,11 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from .activity import checkpoint
-
-T = TypeVar("T")
 
 
 class Split(Protocol):
@@ -19,7 +17,7 @@ class Split(Protocol):
     def size(self) -> int:
         """About how many bytes reading it takes; 0 if that is unknown."""
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         """The pieces, read in order. Calling one decodes it, which any thread may do at any time."""
 
 
@@ -70,7 +68,7 @@ class Workers(Protocol):
     def feeds(self, splits: Sequence[Split], convert: Callable[[Any], Any]) -> list[Feed]:
         """One feed for each task of a scan. Together they give every piece once."""
 
-    def run(self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
+    def run[T](self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
         """One result for each task, with the task's position, as they finish."""
 
 
@@ -82,12 +80,12 @@ class Threads:
     def feeds(self, splits: Sequence[Split], convert: Callable[[Any], Any]) -> list[Feed]:
         return [Feed(splits, convert)] * self.count
 
-    def run(self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
+    def run[T](self, function: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, T]]:
         positions = {self._submit(function, *each): position for position, each in enumerate(arguments)}
         for future in as_completed(positions):
             yield positions[future], future.result()
 
-    def map(self, function: Callable[[Any], T], inputs: Iterable[Any]) -> Iterator[T]:
+    def map[T](self, function: Callable[[Any], T], inputs: Iterable[Any]) -> Iterator[T]:
         """Results in order, with no more under way than the threads can work on."""
         pending: deque[Future[T]] = deque()
         for each in inputs:
@@ -105,5 +103,5 @@ class Threads:
     def close(self, wait: bool = True) -> None:
         self._pool.shutdown(wait, cancel_futures=True)
 
-    def _submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    def _submit[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         return self._pool.submit(contextvars.copy_context().run, function, *arguments)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,7 @@ from ..base.vocabulary import Vocabulary, keys_of
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
 from .values import as_text, recode
-
-if TYPE_CHECKING:
-    from .shaping.decoding import Shaper
+lazy from .shaping.decoding import Shaper
 
 FIRST_BASKET = NOTED + "first basket "  # then, as JSON, its place and its items
 
@@ -35,7 +33,7 @@ class Chunk(NamedTuple):
     place: tuple[int, int] = (0, 0)  # in the source: its split's number, and its own in that
 
     @classmethod
-    def joined(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+    def joined(cls, chunks: Sequence[Chunk]) -> Chunk:
         """Chunks that have no keys, and the same weight and carried columns, as one."""
         if len(chunks) == 1:
             return chunks[0]
@@ -60,13 +58,13 @@ class Chunk(NamedTuple):
             + self.values.get_total_buffer_size() // 8
         )
 
-    def take(self, rows: np.ndarray) -> "Chunk":
+    def take(self, rows: np.ndarray) -> Chunk:
         """These baskets. Every filter goes through here, so that a basket keeps what it carries, such as its key."""
         keys = None if self.keys is None else self.keys.take(to_arrow(rows))
         carried = {role: cells.take(to_arrow(rows)) for role, cells in self.carried.items()}
         return self._replace(baskets=self.baskets.take(rows), keys=keys, carried=carried)
 
-    def plus(self, added: Sequence[tuple[Lists, pa.Array]]) -> "Chunk":
+    def plus(self, added: Sequence[tuple[Lists, pa.Array]]) -> Chunk:
         """The same baskets with more items: lists in which a code may be `DROPPED`, each with its plain values."""
         if not added:
             return self
@@ -114,7 +112,7 @@ class Source:
     verify: Callable[[], None] = lambda: None  # raises if the input is no longer what it was when opened
     labels: Callable[[pa.Array], pa.Array] | None = None  # from plain values to their names, null where unknown
     skipped: dict[str, int] = field(default_factory=dict)  # what was skipped and noted before any scan, while spooling
-    shaper: "Shaper | None" = None  # of one that was opened
+    shaper: Shaper | None = None  # of one that was opened
     cut: Sequence[str] = ()  # the columns whose cells are carried for `explain`
     group_fields: Sequence[pa.Field] = ()  # the columns of --by, whose cells are carried
     grouping: Grouping | None = None

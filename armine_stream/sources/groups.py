@@ -74,7 +74,7 @@ class Tally:
         if self._rows > max(2 * self._held[0].num_rows, 1 << 16):
             self._held, self._rows = [self.close()], 0
 
-    def add_tallies(self, batches: Iterable[pa.RecordBatch]) -> "Tally":
+    def add_tallies(self, batches: Iterable[pa.RecordBatch]) -> Tally:
         """Itself, with what others' `close` gave."""
         for batch in batches:
             self.add(batch.columns[: len(self._fields)], [to_numpy(batch[name]) for name in SIZES])

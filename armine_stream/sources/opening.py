@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,9 +34,9 @@ from .shaping.layouts import Lines, ListColumn, Long
 from .shaping.numbers import MOST_BASKETS
 from .spool import splits_of, unpack, write_spool
 from .values import common_type, is_list
-
-if TYPE_CHECKING:
-    from .shaping.sql.query import Planner
+lazy from .formats.objects import open_object
+lazy from .shaping.regroup import LongTable, commonest_labels, regroup
+lazy from .shaping.sql.query import Planner
 
 
 class Input(NamedTuple):
@@ -143,9 +143,7 @@ class _Opener:
         self.planner: Planner | None = None
         self.lead_carrier = Carrier()
         if request.reading.needs_sql:
-            from .shaping.sql import query
-
-            self.planner = query.Planner(request.reading)
+            self.planner = Planner(request.reading)
 
     @property
     def lead_plan(self) -> Plan:
@@ -153,8 +151,6 @@ class _Opener:
         return self._lead[1]
 
     def open_object(self, data: Any) -> Input:
-        from .formats.objects import open_object
-
         opened = self._open(open_object(data, self._request))
         self._check_options([opened])
         return opened
@@ -234,8 +230,6 @@ def _splits(container: Container, plan: Plan, decoder: Decoder) -> list[Split]:
 
 def _regrouped(job: Job, source: Source, opened: list[Input], shaper: Shaper, keyed: bool) -> Source:
     """A long table as a spool of baskets."""
-    from .shaping.regroup import LongTable, commonest_labels, regroup
-
     layouts = [(each.name, each.plan.layout) for each in opened if isinstance(each.plan.layout, Long)]
     first = layouts[0][1]
     key_types = {

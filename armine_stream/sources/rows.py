@@ -63,7 +63,7 @@ class Batch(Rows):
     batch: pa.RecordBatch
 
     @classmethod
-    def of(cls, origin: str, constants: dict[str, str], batch: pa.RecordBatch) -> "Batch":
+    def of(cls, origin: str, constants: dict[str, str], batch: pa.RecordBatch) -> Batch:
         return cls(origin, constants, batch.num_rows, batch)
 
     def _column(self, name: str) -> pa.Array:
@@ -80,10 +80,10 @@ class Extended(Rows):
     cells: pa.Array
 
     @classmethod
-    def of(cls, rest: Rows, name: str, cells: pa.Array) -> "Extended":
+    def of(cls, rest: Rows, name: str, cells: pa.Array) -> Extended:
         return cls(rest.origin, {}, rest.total, rest, name, cells, positions=rest.positions)
 
-    def only(self, flags: np.ndarray) -> "Extended":
+    def only(self, flags: np.ndarray) -> Extended:
         return self if flags.all() else self.of(self.rest.only(flags), self.name, self.cells.filter(to_arrow(flags)))
 
     def locate(self, row: int) -> str:

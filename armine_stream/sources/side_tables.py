@@ -11,6 +11,7 @@ from .formats.delimited import DelimitedFile
 from .formats.detecting import open_file
 from .guessing.choosing import choose
 from .plan import Dialect
+lazy from .formats.objects import open_object
 
 
 def open_tables(
@@ -20,8 +21,6 @@ def open_tables(
     reading = Reading(layout="table", header=True, encoding=encoding)
     request = Request(reading, job.budget, 1, remote=False)
     if isinstance(given, Held):
-        from .formats.objects import open_object
-
         yield open_object(given.table, request), None
         return
     for container in filter(None, (open_file(file, request) for file in find_files([given], filesystem))):

@@ -27,7 +27,7 @@ class SpoolSplit:
     def size(self) -> int:
         return self.part.size
 
-    def pieces(self) -> Generator[Callable[[], pa.RecordBatch], None, None]:
+    def pieces(self) -> Generator[Callable[[], pa.RecordBatch]]:
         for batch in self.folder.read([self.part]):
             yield partial(batch.slice, 0)
 

@@ -182,7 +182,7 @@ def parse_items(texts: Sequence[str], item_type: pa.DataType) -> list[pa.Array |
             return None
         try:
             value = plain(strings([text]).cast(item_type))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             return None
         return None if value.null_count else value
 

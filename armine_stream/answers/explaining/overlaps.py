@@ -34,7 +34,7 @@ class Tables(NamedTuple):
     own: np.ndarray  # that hold each combination
     rests: np.ndarray  # that hold it without each one of its items, laid out as the combinations' codes
 
-    def less(self, other: "Tables") -> "Tables":
+    def less(self, other: Tables) -> Tables:
         return Tables(self.combinations, self.own - other.own, self.rests - other.rests)
 
 

@@ -52,7 +52,7 @@ class Sides:
     spell: Callable[[pa.Array], pa.Array]  # from the name of a cut's item to the item
     cuts: Cuts = field(default_factory=dict)
 
-    def cut_at(self, cuts: Cuts) -> "Sides":
+    def cut_at(self, cuts: Cuts) -> Sides:
         return replace(self, cuts=cuts)
 
     def source(self, of_targets: bool) -> Source:

@@ -41,7 +41,7 @@ class Stack(NamedTuple):
     staged: np.ndarray  # rows on their way from a frame to the merger
 
     @classmethod
-    def of(cls, columns: int, arena: int) -> "Stack":
+    def of(cls, columns: int, arena: int) -> Stack:
         """An empty stack for classes of up to so many columns, with an arena of so many words."""
         depth = min(columns, 4096) + 3
         return cls(
@@ -64,7 +64,7 @@ class Found(NamedTuple):
     left: np.ndarray  # the count of a rule's antecedent
 
     @classmethod
-    def of(cls, rows: int, items: int) -> "Found":
+    def of(cls, rows: int, items: int) -> Found:
         lists = Lists(np.zeros(rows + 1, np.uint32), np.empty(items, np.uint32))
         return cls(lists, np.empty(rows, np.int64), np.empty(rows, np.uint32), np.empty(rows, np.int64))
 

@@ -31,7 +31,7 @@ class Graph(NamedTuple):
     columns: Lists  # those of them that lie in a triangle of its class: no other is in a longer itemset of the class
 
     @classmethod
-    def of(cls, neighbours: Lists) -> "Graph":
+    def of(cls, neighbours: Lists) -> Graph:
         """The graph with these edges, and each class's columns."""
         useful = np.zeros(len(neighbours.codes), bool)
         edge_of = np.full(neighbours.rows, -1, np.int64)

@@ -20,11 +20,11 @@ class Tree(NamedTuple):
     items: np.ndarray
 
     @classmethod
-    def from_batch(cls, batch: pa.RecordBatch) -> "Tree":
+    def from_batch(cls, batch: pa.RecordBatch) -> Tree:
         return cls(to_numpy(batch["length"]), to_numpy(batch["item"]))
 
     @classmethod
-    def of_itemsets(cls, itemsets: Lists) -> tuple["Tree", np.ndarray]:
+    def of_itemsets(cls, itemsets: Lists) -> tuple[Tree, np.ndarray]:
         """The tree of sorted, non-empty lists, and the node of each."""
         tree, nodes = cls(*np.empty((2, len(itemsets.codes)), np.uint32)), np.empty(itemsets.rows, np.int64)
         size = _share_prefixes(itemsets, tree, nodes)

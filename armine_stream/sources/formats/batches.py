@@ -40,7 +40,7 @@ class BatchSplit:
     local: bool
     pinned: bool
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         stored = self.wanted.stored
         for batch in self.batches():
             for part in sliced(self.wanted(batch.select(stored)), self.chunk):

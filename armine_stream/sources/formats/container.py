@@ -59,7 +59,7 @@ class Container(ABC):
         """Some rows, as the splits of this plan would give them."""
         return self.header(plan.dialect).sample(columns)
 
-    def continues(self, lead: "Container", plan: Plan) -> bool:
+    def continues(self, lead: Container, plan: Plan) -> bool:
         """Whether it has just the columns of another, so that the same plan holds without a guess."""
         if self.kind != lead.kind or plan.dialect or self.lists:
             return False

@@ -141,7 +141,7 @@ class DelimitedFile(Container):
         separable = reader.separator == WHITE_SPACE and not (reader.strays.totals and reader.strays.totals.witnesses)
         return list(split.cut(4 * request.workers) if request.remote and separable else [split])
 
-    def _check_spelling(self, lead: "DelimitedFile", dialect: Dialect, columns: Sequence[str]) -> None:
+    def _check_spelling(self, lead: DelimitedFile, dialect: Dialect, columns: Sequence[str]) -> None:
         """Raises if a key or an item is 7 in one file's first row and 7.0 in the other's, as pandas writes it."""
         top, places = lead._preamble(dialect), _places(lead._names(dialect))
         rows = ["".join(each._all_lines[top : top + 1]).split(dialect.separator) for each in (self, lead)]

@@ -10,6 +10,9 @@ from ..text.strays import FENCES
 from .container import Container, Request, foreign
 from .delimited import DelimitedFile
 from .ipc import IPC_MAGIC, IpcFile
+lazy from .jsonl import open_jsonl
+lazy from .parquet import ParquetFile
+lazy from .workbook import open_workbook
 
 _FOREIGN = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook (xls)",
@@ -37,14 +40,10 @@ def open_file(file: File, request: Request) -> Container | None:
     what = f"{file.name} was compressed with a window of {file.window // MIB}M"
     request.takes(Piece(file.window, 1, what, "compress it without --long"))
     if re.match(rb"PAR1[\x00-\x08\x15]", head) or (named_parquet and head.startswith(b"PAR1")):
-        from .parquet import ParquetFile
-
         return ParquetFile(file, request)
     if head.startswith((IPC_MAGIC, b"\xff\xff\xff\xff")):
         return IpcFile(file, request, indexed=head.startswith(IPC_MAGIC))
     if head.startswith(b"PK\x03\x04"):
-        from .workbook import open_workbook
-
         return open_workbook(file, request)
     for magic, what in _FOREIGN.items():
         if re.match(magic, head):
@@ -74,8 +73,6 @@ def _open_text(file: File, request: Request) -> Container | None:
     if first in ("[", "{") and not reading.sep:
         raise foreign(file, "one JSON document over several lines")
     if not reading.sep and (file.suffix in (".jsonl", ".ndjson", ".json") or _JSON_LINE.fullmatch(first)):
-        from .jsonl import open_jsonl
-
         return open_jsonl(file, lines, request)
     text = DelimitedFile(file, lines, request)
     return text if text.holds_cells() else None

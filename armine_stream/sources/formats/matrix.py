@@ -71,7 +71,7 @@ class Matrix(Container):
         piece = max(1, self._budget.chunk * plan.layout.cells_per_item // len(self._places))
         return [_MatrixSplit(partial(self._pieces, decoder, piece))]
 
-    def _pieces(self, decoder: Decoder, piece: int) -> Generator[Callable[[], Any], None, None]:
+    def _pieces(self, decoder: Decoder, piece: int) -> Generator[Callable[[], Any]]:
         """Pieces of so many rows. A frame may copy a slice column by column, so slices are as tall as memory allows."""
         tall = max(1, self._budget.of(Share.MATRIX) // self._row_bytes // piece) * piece
         for top in range(0, self.rows, tall):
@@ -87,6 +87,6 @@ class Matrix(Container):
 
 @dataclass(frozen=True)
 class _MatrixSplit:
-    pieces: Callable[[], Generator[Callable[[], Any], None, None]]
+    pieces: Callable[[], Generator[Callable[[], Any]]]
     size: int = 0
     local: bool = True

@@ -49,7 +49,7 @@ def pages_in(handle: pa.NativeFile, stretch: Stretch) -> Iterator[Page]:
             else:
                 values, encoding = (header[5][1], header[5][2]) if 5 in header else (header[8][1], header[8][4])
                 yield Page(place, header[2], values, encoding in _CODED)
-        except (KeyError, IndexError, TypeError, RecursionError):
+        except KeyError, IndexError, TypeError, RecursionError:
             return
 
 

@@ -54,7 +54,7 @@ class Group(NamedTuple):
     columns: list[_Column]
 
     @classmethod
-    def of(cls, footer: pq.FileMetaData, number: int, leaves: list[int]) -> "Group":
+    def of(cls, footer: pq.FileMetaData, number: int, leaves: list[int]) -> Group:
         """What the footer says of some leaves in one row group."""
         group, totals, kept = footer.row_group(number), [0, 0, 0], []
         for leaf, column in zip(leaves, map(group.column, leaves), strict=True):
@@ -85,7 +85,7 @@ class ParquetSplit:
     def size(self) -> int:
         return sum(group.size for group in self.groups)
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         rows, size = sum(group.rows for group in self.groups), self.size
         done = 0
         with reading_errors(self.file.name), self.file.open_whole() as handle:
@@ -188,7 +188,7 @@ class ParquetSplit:
 class BandedSplit(ParquetSplit):
     """A split of a wide one-hot table, whose `leaves` are its layout's columns. `room` is in bytes."""
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         decoder = replace(self.decoder, layout=ListColumn(("items",), self.decoder.layout.words))
         with reading_errors(self.file.name), self.file.open_whole() as handle:
             reader = open_reader(handle, self.footer, BAND_COLUMNS)

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
+lazy import pyarrow.dataset as ds
+lazy from deltalake import DeltaTable
+lazy from pyiceberg.table import StaticTable
 
 from ...base.extras import require
 from ...errors import ArmineError, InputError
@@ -63,13 +66,9 @@ def _at(given: str, filesystem: Any) -> Snapshot | None:
     kind = "Iceberg" if path.endswith(".metadata.json") else table_kind(filesystem, path)
     if kind == "Delta":
         require("deltalake", "delta", f"the Delta table {redact(given)}")
-        from deltalake import DeltaTable
-
         return _of_delta(DeltaTable(place))._replace(library=_LIBRARY)
     if kind == "Iceberg":
         require("pyiceberg", "iceberg", f"the Iceberg table {redact(given)}")
-        from pyiceberg.table import StaticTable
-
         metadata = place if path.endswith(".metadata.json") else _latest_metadata(place)
         return _of_iceberg(StaticTable.from_metadata(metadata))._replace(library=_LIBRARY)
     return None
@@ -127,18 +126,16 @@ def _of_iceberg(table: Any) -> Snapshot:
 
 def _of_dataset(dataset: Any) -> Snapshot:
     """Its files serve if they are whole Parquet files, which with their partitions have just its columns."""
-    import pyarrow.dataset
-
     try:
         fragments = list(dataset.get_fragments())
     except ValueError:  # it has a filter
         fragments = []
     files, schema = [], dataset.schema
     for each in fragments:
-        keys = pyarrow.dataset.get_partition_keys(each.partition_expression)
+        keys = ds.get_partition_keys(each.partition_expression)
         stored = {(field.name, field.type) for field in schema if field.name not in keys}
         if (
-            not isinstance(each, pyarrow.dataset.ParquetFileFragment)
+            not isinstance(each, ds.ParquetFileFragment)
             or each.num_row_groups != each.metadata.num_row_groups
             or stored != {(field.name, field.type) for field in each.physical_schema}
         ):

@@ -12,6 +12,8 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any
 
+lazy import python_calamine
+
 from ...base.extras import require
 from ...errors import InputError, ResourceError, UsageError
 from ...runtime.activity import checkpoint, record
@@ -41,8 +43,6 @@ def open_workbook(file: File, request: Request) -> DelimitedFile | None:
     with reading_errors(file.name), file.open_whole() as handle:
         _check_size(file, handle, 2 * request.budget.largest_alone)
         require("python_calamine", "excel", f"the workbook {file.name}")
-        import python_calamine
-
         try:
             handle.seek(0)
             book = python_calamine.load_workbook(io.BytesIO(handle.read()))

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...errors import InputError
 from ...options import Reading
@@ -18,16 +18,14 @@ from .proposals import MinedAlready, Proposal, in_columns, in_lines
 from .sample import Sample
 from .trial import Trial
 from .ways import Way, refusal
-
-if TYPE_CHECKING:
-    from ..shaping.sql.query import Planner
+lazy from ..shaping.sql.query import Planner
 
 _LIKELIEST_WAYS = 4  # are printed, and then the best of each other layout that has the first one's separator
 _FAR_BEHIND = 10
 _MEANINGS = {Long: "each row is one item", OneHot: "each column is an item", Attributes: "each row is a record"}
 
 
-def choose(container: Container, reading: Reading, planner: "Planner | None") -> Plan:
+def choose(container: Container, reading: Reading, planner: Planner | None) -> Plan:
     """The plan for an input. Raises if no plan is clearly ahead, or if the likeliest fails on the first rows."""
     if reading.wants_a_table:
         with contextlib.suppress(InputError):
@@ -41,7 +39,7 @@ def choose(container: Container, reading: Reading, planner: "Planner | None") ->
     raise guess.refusal()
 
 
-def follow(container: Container, reading: Reading, planner: "Planner | None", lead: Container, plan: Plan) -> Plan:
+def follow(container: Container, reading: Reading, planner: Planner | None, lead: Container, plan: Plan) -> Plan:
     """The plan for a further input: one like the lead's `plan`, unless another is clearly ahead of all those."""
     if container.continues(lead, plan):
         return plan
@@ -80,7 +78,7 @@ class _Guess:
         self,
         container: Container,
         reading: Reading,
-        planner: "Planner | None",
+        planner: Planner | None,
         usual: str | None = None,
         samples: dict[Dialect | None, Sample] | None = None,
     ) -> None:

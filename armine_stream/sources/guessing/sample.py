@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -21,9 +20,7 @@ from ..shaping.layouts import Layout, Long, Wide
 from ..values import PLACEHOLDERS, is_text, plain, shown
 from . import heading, names
 from .cells import has_digit, is_number, steps_between
-
-if TYPE_CHECKING:
-    from ..shaping.sql.query import Planner
+lazy from ..shaping.sql.query import Planner
 
 Baskets = list[list[str]]  # an item may repeat
 _MOST_ITEMS = 1000  # of one basket
@@ -33,7 +30,7 @@ _FIELDS_SOUGHT = 8  # in so many columns
 
 class Sample:
     def __init__(
-        self, container: Container, dialect: Dialect | None, reading: Reading, planner: "Planner | None"
+        self, container: Container, dialect: Dialect | None, reading: Reading, planner: Planner | None
     ) -> None:
         self.container, self.dialect, self._planner = container, dialect, planner
         self._stored = container.header(dialect)

@@ -69,7 +69,7 @@ class Trial:
         """Whether it reads the sample."""
         return self.doubt >= 0 and self.fault is None
 
-    def same_baskets(self, other: "Trial") -> bool:
+    def same_baskets(self, other: Trial) -> bool:
         try:
             return self is other or self.proposal.baskets == other.proposal.baskets
         except InputError:

@@ -45,18 +45,18 @@ class Edges(NamedTuple):
         """For each edge, the item of the numbers up to it, and then that of those above."""
         return [f"{self.column.strip()}{sign}{text}" for text in self.texts for sign in ("<=", ">")]
 
-    def bin_items(self) -> "ItemTable":
+    def bin_items(self) -> ItemTable:
         codes = np.append(np.arange(len(self.texts) + 1, dtype=np.uint32), DROPPED)
         return ItemTable(codes[:, None], strings(self.bin_names))
 
-    def cut_items(self, chosen: Sequence[int]) -> "ItemTable":
+    def cut_items(self, chosen: Sequence[int]) -> ItemTable:
         """The table that gives a number an item for each of the `chosen` edges."""
         above = np.arange(len(self.texts) + 2)[:, None] > np.array(chosen)
         codes = above + np.arange(0, 2 * len(chosen), 2, dtype=np.uint32)
         codes[-1] = DROPPED
         return ItemTable(codes, strings(self.only(chosen).cut_names))
 
-    def only(self, chosen: Sequence[int]) -> "Edges":
+    def only(self, chosen: Sequence[int]) -> Edges:
         return Edges(self.column, [self.texts[place] for place in chosen])
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,7 @@ from ..rows import Header, Rows
 from ..values import is_list, is_text, item_type_of, plain, plain_type, stored_type
 from .layouts import Attributes, Layout
 from .numbers import amounts_in, checked_numbers, counts_in, is_numeric, numbers_in
-
-if TYPE_CHECKING:
-    from .sql.query import Planner
+lazy from .sql.query import Planner
 
 TARGET = "target"  # whether the basket meets --target
 NUMBERS = "numbers in "  # then the name of a column that is to be binned or cut
@@ -42,7 +39,7 @@ class Carrier:
     value: str | None = None
 
     @classmethod
-    def of(cls, reading: Reading, header: Header, layout: Layout, lead: "Carrier | None") -> "Carrier":
+    def of(cls, reading: Reading, header: Header, layout: Layout, lead: Carrier | None) -> Carrier:
         """The carrier for an input with these columns, derived ones included."""
         if reading.bin and not isinstance(layout, Attributes):
             raise UsageError(f"--bin applies to --layout table, and this is {layout.words}; use --derive there")
@@ -115,7 +112,7 @@ def group_cells(carried: Mapping[str, pa.Array]) -> list[pa.Array]:
     return [cells for role, cells in carried.items() if role.startswith(GROUP)]
 
 
-def set_aside(header: Header, reading: Reading, planner: "Planner | None") -> list[str]:
+def set_aside(header: Header, reading: Reading, planner: Planner | None) -> list[str]:
     """The columns that options name for another purpose than to give items."""
     named = planner.target_columns(header) if planner else []
     named = [name for name in named if name not in header.names or not is_list(header.type_of(name))]

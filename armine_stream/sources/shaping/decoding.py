@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +25,8 @@ from .binning import Binner
 from .carrying import TARGET, Carrier
 from .catalog import Catalog
 from .layouts import Layout, Long, Wide
-
-if TYPE_CHECKING:
-    from .sql.query import Query
-    from .sql.screening import Screen
+lazy from .sql.query import Query
+lazy from .sql.screening import Screen
 
 FAILING_ROWS = "rows that fail --where"
 _ITEMS_SHOWN = 20
@@ -39,7 +37,7 @@ class Decoder:
     """What the rows of one input mean."""
 
     layout: Layout
-    query: "Query | None" = None
+    query: Query | None = None
     keyed: bool = False
     fold_case: bool = False
     check: Callable[[Lists, pa.Array, Rows], None] | None = None  # raises if some baskets contradict the guess
@@ -51,12 +49,10 @@ class Decoder:
         return self.query.columns if self.query else tuple(dict.fromkeys([*self.layout.columns, *self.carrier.columns]))
 
     @property
-    def screen(self) -> "Screen | None":
+    def screen(self) -> Screen | None:
         """What can rule rows out unread. None where rows are numbered, since all must then be counted."""
         if not (self.query and self.query.condition) or (self.keyed and not isinstance(self.layout, Long)):
             return None
-        from .sql.screening import Screen
-
         return Screen(self.query)
 
     @property
@@ -123,7 +119,7 @@ class Shaper:
     catalog: Catalog | None = None
 
     @classmethod
-    def of(cls, reading: Reading, read_type: pa.DataType, binner: Binner, catalog: Catalog | None) -> "Shaper":
+    def of(cls, reading: Reading, read_type: pa.DataType, binner: Binner, catalog: Catalog | None) -> Shaper:
         item_type = pa.string() if reading.target is not None or (catalog and catalog.changes_items) else read_type
         items = parse_items(typed_in(reading.exclude, item_type, reading.fold_case), item_type)
         excluded = {text: item for text, item in zip(reading.exclude, items, strict=True) if item is not None}
@@ -195,7 +191,7 @@ class Unread:
     count: int
     size: int = 0
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         skip(self.reason, self.count)
         yield from ()
 
@@ -219,7 +215,7 @@ class Placed:
     def pinned(self) -> bool:
         return getattr(self.split, "pinned", False)
 
-    def pieces(self) -> Generator[Callable[[], tuple[tuple[int, int], Any]], None, None]:
+    def pieces(self) -> Generator[Callable[[], tuple[tuple[int, int], Any]]]:
         for count, piece in enumerate(self.split.pieces()):
             yield partial(_placed, (self.number, count), piece)
 

@@ -29,7 +29,7 @@ class Marks(NamedTuple):
     unknown: np.ndarray
 
     @classmethod
-    def of(cls, cells: pa.Array) -> "Marks":
+    def of(cls, cells: pa.Array) -> Marks:
         """The flags for cells of any type."""
         none = np.zeros(len(cells), bool)
         if pa.types.is_boolean(cells.type):

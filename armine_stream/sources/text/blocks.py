@@ -29,8 +29,8 @@ class Block:
     line: int
     origin: str
     last: bool = False  # whether the file ends with it
-    note_before: "Future[Any] | None" = None
-    note: "Future[Any]" = field(default_factory=Future)
+    note_before: Future[Any] | None = None
+    note: Future[Any] = field(default_factory=Future)
 
     def locate(self, position: int) -> str:
         """Where a byte is, for a message."""
@@ -60,7 +60,7 @@ class TextSplit:
     def local(self) -> bool:
         return self.file.pipe is not None
 
-    def pieces(self) -> Generator[Callable[[], Any], None, None]:
+    def pieces(self) -> Generator[Callable[[], Any]]:
         origin = f"{self.file.name}, counting from byte {self.start}" if self.start else self.file.name
         note = None
         with self.file.open(start=self.start, stop=self.stop) as stream:
@@ -70,7 +70,7 @@ class TextSplit:
                 yield partial(self._decoded, replace(block, last=last, note_before=note))
                 note = block.note
 
-    def cut(self, parts: int) -> list["TextSplit"]:
+    def cut(self, parts: int) -> list[TextSplit]:
         """About this many splits that end at line ends, if the file can be read from any byte; or else this one."""
         if self.encoding != "utf-8" or self.file.pipe or self.file.codec:
             return [self]

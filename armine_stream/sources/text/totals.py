@@ -50,7 +50,7 @@ class Totals:
     @classmethod
     def of(
         cls, rows: list[list[str]], items: Sequence[int], keys: Sequence[int], read: Sequence[int], decimal: str
-    ) -> "Totals":
+    ) -> Totals:
         """The test for a table with these first rows. If two columns that are `read` hold figures, they witness."""
         if keys and 0 not in keys:  # a row with a key and an item of its own is a sale, whatever its figures
             return cls(tuple(items), (0, *keys), (), decimal)

@@ -75,7 +75,7 @@ class Query:
         outputs: Iterable[str],
         target: Expression | None = None,
         numbers: Iterable[str] = (),
-    ) -> "Query":
+    ) -> Query:
         """The query with only the derived columns that the condition, the target, the outputs and `numbers` need."""
         outputs, kept = tuple(outputs), list[tuple[str, Expression]]()
         tested = (name for each in (condition, target) if each for name in each.columns)
