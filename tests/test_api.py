@@ -12,7 +12,6 @@ import armine_stream as arm
 from armine_stream import api, options
 from armine_stream.cli.commands import commands
 from armine_stream.cli.flags import Flag
-from armine_stream.results.preview import facts
 from tests.support import random_baskets, rows
 
 BASKETS = [["a", "b"], ["a", "b", "c"], ["a"]]
@@ -55,9 +54,8 @@ def test_a_run_names_what_it_read_itself():
 @pytest.mark.parametrize(("where", "shown"), [("sku <> 'b'", "\"sku <> 'b'\""), ("sku <> '$b'", "'sku <> '")])
 def test_options_are_shown_as_a_shell_takes_them(where, shown):
     table, reading = pa.table({"id": [1], "sku": ["a"]}), {"basket": "id", "item": "sku", "where": where}
-    filters = dict(facts(arm.mine(table, mincount=1, **reading).about))["Filters"]
-    for line in (filters, arm.inspect(table, **reading).to_dict()["command"]):
-        assert where in shlex.split(line) and f"--where {shown}" in line
+    line = arm.inspect(table, **reading).to_dict()["command"]
+    assert where in shlex.split(line) and f"--where {shown}" in line
 
 
 def test_a_recount_on_other_items_says_so():
@@ -117,11 +115,8 @@ def test_unordered_rows_are_the_same_rows(function):
     assert rows(function(baskets, mincount=5, unordered=True, top=7)) == ordered[:7]
 
 
-def test_what_needs_an_order_never_takes_unordered_rows(tmp_path):
+def test_what_needs_an_order_never_takes_unordered_rows():
     baskets = random_baskets(0, 200, 9, 0.6)
-    unordered = arm.rules(baskets, mincount=2, minconf=0.1, unordered=True)
-    with pytest.raises(arm.UsageError, match="drop --unordered"):
-        unordered.write(tmp_path / "rules.html")
     expected = arm.recommend(arm.rules(baskets, mincount=5), with_items=[1]).to_arrow()
     from_unordered = arm.rules(arm.mine(baskets, mincount=5, unordered=True))
     assert arm.recommend(from_unordered, with_items=[1]).to_arrow() == expected

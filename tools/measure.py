@@ -2,10 +2,11 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -62,21 +63,34 @@ def resident_bytes(root: psutil.Process) -> int:
     return total
 
 
+def exit_of(pid: int) -> threading.Event:
+    """An event that is set when a child ends. The child is not reaped, so that its usage can still be asked for."""
+
+    def wait() -> None:
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        exited.set()
+
+    exited = threading.Event()
+    threading.Thread(target=wait, daemon=True).start()
+    return exited
+
+
 def watch(command: Sequence[str], timeout: float | None, memory_limit: int, stop_file: Path | None) -> Measurement:
     def clock_stopped() -> bool:
         return stop_file is not None and stop_file.exists()
 
     status: Status = "ok"
     family_peak = 0
-    with open(os.memfd_create("errors"), "w+", errors="replace") as log:
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
         start = time.monotonic()
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, start_new_session=True)
         try:
             # Should memory run out between two polls, the kernel ends this child before anything else.
             with suppress(OSError):
                 Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")
-            process, exited = psutil.Process(child.pid), os.pidfd_open(child.pid)
-            while status == "ok" and not select.select([exited], [], [], POLL_SECONDS)[0]:
+            process, exited = psutil.Process(child.pid), exit_of(child.pid)
+            while status == "ok" and not exited.wait(POLL_SECONDS):
                 resident = resident_bytes(process)
                 if not clock_stopped():
                     family_peak = max(family_peak, resident)

@@ -47,6 +47,7 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
         outcome, blocks, groups = recounted(job, old, source, against_others, options.alpha and float(options.alpha))
         about = about_run(inputs, source, outcome.totals["baskets"], old.about["min_count"], reading, options)
         about["old_baskets"], comparer = old.about["baskets"], replace(comparer, groups=groups)
+        about |= {"against_others": True} if against_others else {}
         if old.about["filters"].get("unordered"):  # the rows keep their order
             about["filters"]["unordered"] = True
         protected = paths_read(resources, inputs, saved, catalog=reading.catalog)

@@ -1,15 +1,13 @@
-"""A result's first rows and its description, put into words for a terminal, a notebook or a page."""
+"""A result's first rows put into words for a terminal, a notebook or a page."""
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..options import flag
 from .columns import LABEL_COLUMNS, map_items
-from .display import Column, counted, shell_line
+from .display import Column, counted
 from .text import as_text
 
 # What a narrow terminal does without, the least missed first.
@@ -38,38 +36,20 @@ def shown_columns(first: pa.Table) -> list[Column]:
     return columns
 
 
-def sentences(explanation: pa.Table, baskets: int) -> list[str]:
-    """Each row of what `explain` gives, in words."""
+def sentences(explanation: pa.Table | pa.RecordBatch, baskets: int, above: int = 0) -> list[str]:
+    """Each row of what `explain` gives, in words. So many rows stand `above` these."""
     said = []
-    for number, row in enumerate(explanation.to_pylist(), 1):
+    for place, row in enumerate(explanation.to_pylist(), above):
         both, left, targets = row["count"], row["antecedent_count"], row["consequent_count"]
         items = zip(row["antecedent"], row.get("antecedent_labels") or itertools.repeat(None), strict=False)
         where = " and ".join(f"{name} ({item})" if name else item for item, name in items)
-        so_far = f", and {_percent(row['coverage'])} with the rows above" if number > 1 else ""
+        so_far = f", and {_percent(row['coverage'])} with the rows above" if place else ""
         said.append(
-            f"{number}. With {where}, {row['consequent'][0]} holds in {_percent(both / left)} of"
+            f"With {where}, {row['consequent'][0]} holds in {_percent(both / left)} of"
             f" {counted(left, 'basket')}, against {_percent((targets - both) / (baskets - left))} elsewhere."
             f" That covers {_percent(both / targets)} of the cases{so_far}."
         )
     return said
-
-
-def facts(about: dict[str, Any]) -> list[tuple[str, str]]:
-    """What was mined and how, as (label, text) pairs."""
-    filters = " ".join(
-        flag(name) if value is True else shell_line([flag(name), str(value)])
-        for name, values in about["filters"].items()
-        for value in (values if isinstance(values, list | tuple) else [values])
-    )
-    inputs = about["input"]
-    pairs = [
-        ("Input", ", ".join(inputs) if isinstance(inputs, list) else str(inputs)),
-        ("Read as", str(about["layout"])),
-        ("Baskets", f"{about['baskets']:,}"),
-        ("Minimum count", f"{about['min_count']:,}" if about["min_count"] else ""),
-        ("Filters", filters),
-    ]
-    return [(label, text) for label, text in pairs if text]
 
 
 def _cells(values: pa.Array) -> list[str]:

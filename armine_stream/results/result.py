@@ -21,12 +21,13 @@ from ..runtime.workers import Threads
 from .blocks import Blocks
 from .columns import conform, cut
 from .display import html_table, printable, text_table
-from .preview import SPARE_COLUMNS, facts, sentences, shown_columns, size_in_words
-from .report import PAGE_ROWS, write_page
+from .preview import SPARE_COLUMNS, sentences, shown_columns, size_in_words
 from .saved import Saved, storable, write_saved
 from .target import Target, check_holds, choose_format
 from .text import Csv, Fimi, JsonLines, TextFormat, joined_lists
-from .workbook import write_workbook
+lazy from .facts import facts
+lazy from .report import write_page
+lazy from .workbook import write_workbook
 
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
@@ -133,7 +134,7 @@ class Result:
         """The first rows as text that fits the terminal, and how many more there are. An explanation is in words."""
         first, width = self.head(rows), shutil.get_terminal_size((120, 24)).columns
         if self.kind == "rules" and "cuts" in self.about:
-            said = map(printable, sentences(first, self.about["baskets"]))
+            said = (f"{at}. {printable(each)}" for at, each in enumerate(sentences(first, self.about["baskets"]), 1))
             lines = [textwrap.fill(each, width, subsequent_indent="   ", break_on_hyphens=False) for each in said]
         else:
             lines = text_table(shown_columns(first), width, SPARE_COLUMNS)
@@ -157,13 +158,17 @@ class Result:
     def _write(self, out: BinaryIO, format: str, join: str | None) -> None:
         check_holds(format, self.about)
         if format == "html":
-            if self.about["filters"].get("unordered") and len(self) > PAGE_ROWS:
-                raise UsageError(f"a page holds the first {PAGE_ROWS:,} rows, so they need an order; drop --unordered")
-            write_page(out, self.head(PAGE_ROWS), len(self), facts(self.about))
-        elif format == "xlsx":
             rows = len(self)
+            with contextlib.ExitStack() as readings:
+
+                def read() -> Iterator[pa.RecordBatch]:
+                    return readings.enter_context(contextlib.closing(self._shown(out, lambda piece: piece)))
+
+                write_page(out, read, self.schema, rows, self.kind, self.about)
+        elif format == "xlsx":
+            rows, said = len(self), facts(self.kind, self.about, self.schema.names)
             with contextlib.closing(self._shown(out, lambda piece: piece)) as pieces:
-                write_workbook(out, pieces, self.schema, rows, facts(self.about), _JOIN if join is None else join)
+                write_workbook(out, pieces, self.schema, rows, said, _JOIN if join is None else join)
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
                 write_saved(out, pieces, self.schema, self.kind, self.about, 2 * self._piece)

@@ -20,7 +20,10 @@ from ..storage.urls import locate, redact
 
 _EXTENSIONS = {name: name for name in FORMATS} | {"pq": "parquet", "ndjson": "jsonl", "htm": "html", "dat": "fimi"}
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
-_KINDS_HELD = {"fimi": ("itemsets",), "html": ("itemsets", "rules")}
+_KINDS_HELD = {  # in words, and by name
+    "fimi": ("itemsets", {"itemsets"}),
+    "html": ("itemsets, rules and their recounts", {"itemsets", "rules", "recount"}),
+}
 
 
 def choose_format(kind: str, path: str | None, format: str | None, join: str | None = None) -> str:
@@ -36,14 +39,10 @@ def choose_format(kind: str, path: str | None, format: str | None, join: str | N
     format = format or "csv"
     if format not in FORMATS:
         raise UsageError(f"--format must be one of {', '.join(FORMATS)}, not {format!r}")
-    if kind not in _KINDS_HELD.get(format, (kind,)):
-        raise UsageError(
-            f"the {format} format is only for {' and '.join(_KINDS_HELD[format])}; use csv, jsonl or parquet"
-        )
+    if format in _KINDS_HELD and kind not in _KINDS_HELD[format][1]:
+        raise UsageError(f"the {format} format is only for {_KINDS_HELD[format][0]}; use csv, jsonl, xlsx or parquet")
     if join is not None and format not in ("csv", "xlsx"):
         raise UsageError(f"--join applies to csv and xlsx, not to {format}; drop it")
-    if format == "html":
-        require("plotly", "report", "an HTML page")
     if format == "xlsx":
         require("xlsxwriter", "excel", "a workbook")
     return format
@@ -51,8 +50,8 @@ def choose_format(kind: str, path: str | None, format: str | None, join: str | N
 
 def check_holds(format: str | None, given: Mapping[str, Any]) -> None:
     """Raises if a format has no place for the groups that some options, or a result's description, name."""
-    if format in ("fimi", "html") and given.get("by"):
-        raise UsageError(f"the {format} format has no place for the groups of --by; use csv, jsonl or parquet")
+    if format == "fimi" and given.get("by"):
+        raise UsageError("the fimi format has no place for the groups of --by; use csv, jsonl or parquet")
 
 
 @contextlib.contextmanager

@@ -235,8 +235,9 @@ def test_the_format_must_be_known_and_fit(tmp_path):
         itemsets(["a"], [[0]]).write(tmp_path / "out.docx")
     with pytest.raises(UsageError, match="only for itemsets"):
         table_result(pa.table({"item": ["a"]})).write(tmp_path / "out.fimi")
-    itemsets(["a"], [[0]]).write(tmp_path / "out.html")
-    assert os.listdir(tmp_path) == ["out.html"] and "--closed" in (tmp_path / "out.html").read_text()
+    with pytest.raises(UsageError, match="only for itemsets, rules and"):
+        table_result(pa.table({"item": ["a"]}), "recommendations").write(tmp_path / "out.html")
+    assert not os.listdir(tmp_path)
 
 
 def test_items_stay_text_in_terminals_and_notebooks():

@@ -1,219 +1,199 @@
-// The reader's filters and sort order, and everything that follows them. Data enters the DOM only as text nodes.
+// The page as a whole. Every control changes the address, and `show` then draws whatever the address asks for.
 
-const TABLE_ROWS = 20;
+import { allRows, described, figure, groupOf, groups, isPartial, isRules, items } from "./result.js";
+import { BOUNDS, PICKS, address, bounds, family, go, linkTo, matchingRows, picking, picks } from "./filters.js";
+import { setting, testOfPick } from "./filters.js";
+import { NOUN, asTyped, byId, counted, element, listed, whole } from "./words.js";
+import { picker } from "./picker.js";
+import { familiesView } from "./network.js";
+import { changesView, explanationView, groupsView, itemView } from "./comparisons.js";
+import { showScatter } from "./scatter.js";
+import { setUpTable, showTable } from "./table.js";
+import { downloadCsv } from "./download.js";
 
-const byId = (id) => document.getElementById(id);
-const form = byId("filters");
-const [scatter, graph] = [byId("scatter"), byId("graph")];
+const TYPING_MILLISECONDS = 350;
 
-const view = {
-  // Filters that came from a click or a drag, by the item or chart they came from.
-  pins: new Map(),
-  // No column means the result's own order.
-  column: null,
-  descending: true,
-  firstRow: 0,
-  matching: rows,
-};
+const isExplanation = Boolean(figure.coverage);
+const ON_THIS_PAGE = isPartial ? " on this page" : "";
 
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
+function pageTitle() {
+  const size = (noun) => (isPartial ? `${whole(described.held)} of ` : "") + counted(described.total, noun);
+  if (isExplanation) return `What goes with ${Object.fromEntries(described.facts).Outcome}`;
+  if (described.kind === "recount") return `Counted again: ${size(NOUN)}`;
+  if (figure.rank) return `Each item's partners: ${size(NOUN)}`;
+  return `What goes together: ${size(NOUN)}`;
 }
 
-const definition = (term, text) => element("div", {}, element("dt", {}, term), element("dd", {}, text));
-
-/** Every word must occur in some item, and no word that starts with a minus may. */
-function wordTest(key, query) {
-  const words = query.toLowerCase().match(/\S+/g) ?? [];
-  const holds = (row, word) => row[key].some((item) => item.searchText.includes(word));
-  return (row) => words.every((word) => (/^-./.test(word) ? !holds(row, word.slice(1)) : holds(row, word)));
-}
-
-function fieldTest({ name, value, type }) {
-  if (type === "search") return wordTest(name === "search" ? "items" : name, value);
-  if (name === "minlen") return (row) => row.items.length >= Number(value);
-  if (name === "maxlen") return (row) => row.items.length <= Number(value);
-  // Rounding undoes the error of the division, so that a row at exactly 1.1% passes 1.1.
-  const least = isShare(name) ? Number((value / 100).toPrecision(15)) : Number(value);
-  return (row) => row[name] !== null && row[name] >= least;
-}
-
-const collator = new Intl.Collator("en", { numeric: true });
-
-function compareRows(a, b) {
-  const { key } = view.column;
-  // An undefined measure sorts last in both directions.
-  if (a[key] === null || b[key] === null) return (a[key] === null) - (b[key] === null);
-  const order = sides.includes(view.column)
-    ? collator.compare(names(a[key]), names(b[key]))
-    : (a[key] > b[key]) - (a[key] < b[key]);
-  return view.descending ? -order : order;
-}
-
-function pin(source, text, test) {
-  view.pins.set(source, { text, test });
-  update();
-}
-
-const pinItem = (item) => pin(item, item.name, (row) => row.items.includes(item));
-
-function pinBox(selection) {
-  if (!selection?.range) return;
-  const boxed = new Set(view.matching.filter((row) => isInside(place(row), selection.range)));
-  // Plotly is still handling the drag, and must finish before its chart is redrawn.
-  setTimeout(() => pin(scatter, "Box on the chart", (row) => boxed.has(row)));
-}
-
-function isInside(point, box) {
-  return ["x", "y"].every((axis) => point[axis] >= Math.min(...box[axis]) && point[axis] <= Math.max(...box[axis]));
-}
-
-function sortBy(column) {
-  view.descending = view.column === column ? !view.descending : measures.includes(column);
-  view.column = column;
-  update();
-}
-
-function itemButton(item) {
-  const parts = item.label ? [item.label, " ", element("small", {}, item.code)] : [item.code];
-  return element("button", { type: "button", className: "item", onclick: () => pinItem(item) }, ...parts);
-}
-
-function cell(row, column) {
-  const { key, title, barred, greatest } = column;
-  const node = sides.includes(column)
-    ? element("td", { className: `side ${key}` }, ...row[key].map(itemButton))
-    : element("td", { className: barred ? "barred" : "", title: row[key] ?? "undefined" }, written(row, key));
-  node.dataset.title = title;
-  if (barred) node.style.setProperty("--share", Math.min(1, row[key] / greatest || 0));
-  return node;
-}
-
-const columns = [...sides, ...measures];
-
-function showTable(firstRow) {
-  view.firstRow = firstRow;
-  const shown = view.matching.slice(firstRow, firstRow + TABLE_ROWS);
-  const end = firstRow + shown.length;
-  byId("rows").replaceChildren(...shown.map((row) => element("tr", {}, ...columns.map((column) => cell(row, column)))));
-  byId("range").textContent = `${whole(firstRow + 1)}–${whole(end)} of ${whole(view.matching.length)}`;
-  byId("previous").disabled = firstRow === 0;
-  byId("next").disabled = end === view.matching.length;
-  const direction = view.descending ? "descending" : "ascending";
-  for (const column of columns) column.heading.ariaSort = column === view.column ? direction : null;
-}
-
-/** One row as a sentence, for a reader who has not met the measures before. */
-function reading(row) {
-  const bold = (text) => element("strong", {}, element("bdi", {}, text));
-  if (!isRules) {
-    return [bold(written(row, "support")), ` of baskets (${written(row, "count")}) hold `, bold(names(row.items)), "."];
-  }
-  return [
-    ...["Of the baskets with ", bold(names(row.antecedent)), ", ", bold(written(row, "confidence"))],
-    ...[" also hold ", bold(names(row.consequent)), ". That is ", bold(`${written(row, "lift")} times`)],
-    ` the rate among all baskets, and it happened in ${counted(row.count, "basket")}.`,
-  ];
-}
-
-function graphTitle(chosen) {
-  const skipsSingles = chosen[0].items.length > 1 && view.matching.some((row) => row.items.length === 1);
-  const what = counted(chosen.length, data.kind) + (skipsSingles ? " of two or more items" : "");
-  if (!view.column) return `The top ${what}`;
-  if (sides.includes(view.column)) return `The first ${what} by name`;
-  return `The ${what} with the ${view.descending ? "highest" : "lowest"} ${view.column.title.toLowerCase()}`;
-}
-
-function showCharts() {
-  if (!view.matching.length) return;
-  const chosen = graphRows(view.matching);
-  const example = chosen.find((row) => !isRules || (row.confidence !== null && row.lift !== null));
-  byId("reading").hidden = !example;
-  if (example) byId("reading").replaceChildren(...reading(example));
-  byId("graph-title").textContent = graphTitle(chosen);
-  const graphHeight = drawGraph(graph, chosen);
-  const sideBySide = scatter.parentNode.offsetTop === graph.parentNode.offsetTop;
-  drawScatter(scatter, view.matching, sideBySide ? graphHeight : Math.min(CHART_HEIGHT, scatter.clientWidth));
-}
-
-function showFilters(isFiltered) {
-  const all = counted(rows.length, data.kind);
-  byId("matches").textContent = isFiltered ? `${whole(view.matching.length)} of ${all}` : all;
-  byId("clear").disabled = !isFiltered;
-  byId("pins").replaceChildren(
-    ...[...view.pins].map(([source, { text }]) => {
-      const onclick = () => {
-        view.pins.delete(source);
-        update();
-      };
-      return element("button", { type: "button", title: "Remove this filter", onclick }, text);
-    }),
-  );
-}
-
-function update() {
-  const filled = [...form.querySelectorAll("input")].filter((input) => input.value.trim());
-  const tests = [...filled.map(fieldTest), ...[...view.pins.values()].map(({ test }) => test)];
-  view.matching = rows.filter((row) => tests.every((test) => test(row)));
-  if (view.column) view.matching.sort(compareRows);
-  byId("results").hidden = !view.matching.length;
-  byId("nothing").hidden = view.matching.length > 0;
-  showFilters(tests.length > 0);
-  showTable(0);
-  showCharts();
-}
-
-function debounced(action) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(action, 150);
-  };
+/** What a page that holds part of its result is sure to have of an item. */
+function promise() {
+  const by = listed(described.bestBy.map((key) => figure[key].title.toLowerCase()));
+  return `${described.depth === 1 ? "best" : `${whole(described.depth)} best`} by ${by}${isRules ? ", on each side" : ""}`;
 }
 
 function showFixedParts() {
-  for (const node of document.querySelectorAll("[data-kind]")) if (node.dataset.kind !== data.kind) node.remove();
-  document.title = byId("title").textContent = counted(data.total, isRules ? "association rule" : "frequent itemset");
-  byId("about").append(...data.about.map(([label, text]) => definition(label, text)));
-  byId("partial").hidden = data.total <= rows.length;
+  document.title = byId("title").textContent = pageTitle();
+  const fact = ([label, text]) => element("div", {}, element("dt", {}, label), element("dd", {}, text));
+  byId("facts").append(...described.facts.map(fact));
+  const held = described.depth
+    ? `It has every item's ${promise()}.`
+    : "There are too many items for each to have its best.";
+  byId("partial").hidden = !isPartial;
   byId("partial").textContent =
-    `This page holds only the best ${whole(rows.length)} of ${counted(data.total, data.kind)}, and its filters ` +
-    "search only those. For all of them, write the result as Parquet or CSV.";
-  form.hidden = !rows.length;
-  byId("nothing").textContent = rows.length
-    ? `No ${data.kind} on this page matches these filters.`
-    : `No ${data.kind}s were found. Lower thresholds or fewer filters may find some.`;
-  for (const column of columns) {
-    const button = element("button", { type: "button", ariaLabel: column.title, onclick: () => sortBy(column) }, column.title);
-    const properties = { scope: "col", className: sides.includes(column) ? "side" : "", title: column.meaning ?? "" };
-    column.heading = element("th", properties, button);
-    byId("headings").append(column.heading);
-    if (column.meaning) byId("glossary").append(definition(column.title, column.meaning));
+    `This page holds ${whole(described.held)} of the ${counted(described.total, NOUN)}. ${held} ` +
+    "Filters, orders and downloads reach only these. Look an item up to see how many of its own are left out.";
+  byId("filters").hidden = isExplanation || !described.total;
+  byId("bar").hidden = !described.total;
+  byId("scatter").hidden = !isRules || isExplanation;
+  byId("page").hidden = false;
+}
+
+function setUpFilters() {
+  const places = [...PICKS].filter(([, { place }]) => place);
+  byId("place").append(...places.map(([value, { place }]) => element("option", { value }, place)));
+  byId("pickers").prepend(picker("item", "Look up an item", items, (item) => go(picking(byId("place").value, item))));
+  for (const [place, group] of groups.entries()) {
+    byId("pickers").append(
+      picker(`group-${place}`, group.title, group.byNumber, (name) => go(picking(group.filter, name))),
+    );
+  }
+  for (const { key, title, example } of BOUNDS) {
+    const input = element("input", {
+      id: `bound-${key}`,
+      type: "text",
+      placeholder: `e.g. ${example}`,
+      inputMode: "decimal",
+    });
+    const apply = () => go(setting(key, input.value.trim()));
+    let timer;
+    input.oninput = () => {
+      clearTimeout(timer);
+      timer = setTimeout(apply, TYPING_MILLISECONDS);
+    };
+    input.onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      apply();
+      reveal(byId("results"));
+    };
+    byId("bounds").append(element("label", {}, title, " ", input));
+  }
+  byId("filters").onsubmit = (event) => event.preventDefault();
+}
+
+/** Shows each filter as it was understood, as a link that removes it. */
+function showFilters(matching) {
+  const chip = (text, edit) =>
+    element("a", { className: "chip", href: linkTo(edit), title: "Remove this filter" }, text);
+  const [misread, read] = [true, false].map((isNaN) => bounds().filter(({ value }) => Number.isNaN(value) === isNaN));
+  const chips = [
+    ...picks().map(({ key, code, name, words }) =>
+      chip(`${words}: ${name?.name ?? code}`, (edited) => edited.delete(key, code)),
+    ),
+    ...(family().length ? [chip(`Among ${counted(family().length, "item")}`, setting("among", ""))] : []),
+    ...read.map(({ key, title, value, isShare }) => chip(`${title} ${asTyped(value, isShare)}`, setting(key, ""))),
+  ];
+  const all = counted(described.held, NOUN) + ON_THIS_PAGE;
+  byId("matches").textContent = chips.length ? `${whole(matching.length)} of ${all}` : all;
+  byId("chips").replaceChildren(...chips, chips.length ? element("a", { id: "clear", href: "#?" }, "Clear") : "");
+  byId("list-title").textContent = `${chips.length ? "The matching" : "The"} ${NOUN}s${ON_THIS_PAGE}`;
+  byId("misread").hidden = !misread.length;
+  byId("misread").textContent = misread
+    .map((each) => `${each.title}: “${each.text}” is not used; type a number such as ${each.example}.`)
+    .join(" ");
+  for (const { key } of BOUNDS) {
+    const [input, text] = [byId(`bound-${key}`), address().get(key) ?? ""];
+    if (input.value.trim() !== text) input.value = text;
+    input.ariaInvalid = String(misread.some((each) => each.key === key));
   }
 }
 
-function listen() {
-  form.oninput = debounced(update);
-  form.onsubmit = (event) => event.preventDefault();
-  byId("clear").onclick = () => {
-    form.reset();
-    view.pins.clear();
-    update();
-  };
-  byId("previous").onclick = () => showTable(view.firstRow - TABLE_ROWS);
-  byId("next").onclick = () => showTable(view.firstRow + TABLE_ROWS);
-  scatter.on("plotly_selected", pinBox);
-  graph.on("plotly_clickannotation", ({ annotation }) => pinItem(items[annotation.name]));
-  graph.on("plotly_hover", ({ points }) => highlightEdges(graph, points[0].customdata));
-  graph.on("plotly_unhover", () => highlightEdges(graph, []));
-  // The graph is laid out in pixels, so a new width needs a new drawing.
-  const fitCharts = () => graph.clientWidth !== graph.layout.width && showCharts();
-  new ResizeObserver(debounced(fitCharts)).observe(graph);
-  matchMedia("print").addEventListener("change", fitCharts);
+/** Says for each item or group in view how many of its rows the page lacks. */
+function showLeftOut() {
+  const inView = isPartial ? picks().filter(({ name, leavesOut }) => name && !leavesOut) : [];
+  const notes = inView.map((pick) => {
+    const total = pick.columns.reduce((sum, column) => sum + (pick.name.totals.get(column) ?? 0), 0);
+    const held = allRows.filter(testOfPick(pick)).length;
+    const has = `The result has ${counted(total, NOUN)} for “${pick.words}: ${pick.name.name}”`;
+    if (held === total) return `${has}, and none is left out.`;
+    return `${has}: ${whole(held)} on this page, and ${whole(total - held)} left out.${described.depth ? ` Its ${promise()}, are here.` : ""}`;
+  });
+  byId("left-out").hidden = !notes.length;
+  byId("left-out").replaceChildren(...notes.map((note) => element("p", {}, note)));
 }
 
+/** The panels above the table that suit this result and these filters. */
+function viewsOf(matching) {
+  if (!matching.length) return [];
+  if (isExplanation) return explanationView(allRows);
+  if (described.kind === "recount") return described.againstOthers ? groupsView(matching) : changesView(matching);
+  if (groups.length && matching.some((row) => groupOf(row) !== groupOf(matching[0]))) return groupsView(matching);
+  const inView = picks().findLast(({ isGroup, leavesOut }) => !isGroup && !leavesOut);
+  return [
+    ...(inView ? itemView(inView.name, matching) : familiesView(matching)),
+    ...(groups.length ? groupsView(matching) : []),
+  ];
+}
+
+function whyNothing() {
+  if (described.total) return `No ${NOUN}${ON_THIS_PAGE} matches these filters.`;
+  if (isExplanation) return "Nothing stands out: no combination goes with this outcome by more than chance.";
+  if (described.kind === "recount") return "No row was kept.";
+  return `No ${NOUN}s were found. Lower thresholds or fewer conditions may find some.`;
+}
+
+const shown = { address: null, matching: allRows };
+
+/** Whether the address differs from the one that is shown, but for some keys. */
+function hasChanged(...ignored) {
+  const spelled = (entries) => JSON.stringify([...entries].filter(([key]) => !ignored.includes(key)));
+  return !shown.address || spelled(shown.address) !== spelled(address());
+}
+
+/** Draws the page for the address, and returns the part in which the reader expects the change. */
+function show() {
+  const changed = byId(hasChanged("page", "sort", "fold") ? "results" : "list");
+  const isOnlyPaged = !hasChanged("page");
+  const matching = matchingRows();
+  Object.assign(shown, { address: address(), matching });
+  showFilters(matching);
+  showTable(matching);
+  if (isOnlyPaged) return changed;
+  showLeftOut();
+  byId("views").replaceChildren(...viewsOf(matching));
+  byId("list").hidden = !matching.length;
+  byId("nothing").hidden = matching.length > 0;
+  byId("nothing").textContent = whyNothing();
+  showScatter(matching);
+  return changed;
+}
+
+/** Tells the browser how much of the window the sticky bar covers, so that it scrolls nothing under that. */
+function allowForBar() {
+  document.documentElement.style.scrollPaddingTop = `${byId("bar").offsetHeight + 12}px`;
+}
+
+/** Brings the start of a part into view, and the keyboard's focus too if that is then lost or out of sight. */
+function reveal(part) {
+  allowForBar();
+  const { top } = part.getBoundingClientRect();
+  if (top < byId("bar").offsetHeight || top > innerHeight * 0.6) part.scrollIntoView();
+  const focused = document.activeElement.getBoundingClientRect();
+  const bar = byId("bar").getBoundingClientRect();
+  const isInSight = focused.top >= (bar.top > 0 ? 0 : bar.bottom) && focused.bottom <= innerHeight;
+  if (document.activeElement === document.body || !isInSight) part.focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", () => {
+  const focused = document.activeElement;
+  const changed = show();
+  if (focused.id && !focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
+  if (!byId("bounds").contains(focused)) reveal(changed); // a number may still be being typed
+});
+
 showFixedParts();
-update();
-if (rows.length) listen();
+setUpFilters();
+setUpTable();
+byId("download").onclick = () => downloadCsv(shown.matching);
+new ResizeObserver(allowForBar).observe(byId("bar"));
+new ResizeObserver(() => showScatter(shown.matching)).observe(byId("scatter").querySelector("canvas"));
+byId("scatter").ontoggle = () => showScatter(shown.matching);
+show();

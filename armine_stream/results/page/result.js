@@ -1,79 +1,116 @@
-// The result that the page shows: its items, its rows, and how each measure is named and written.
+// The result that the page holds, unpacked from what report.py wrote. A row is a number, and columns are arrays.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const isRules = data.kind === "rule";
+export const described = JSON.parse(document.getElementById("described").textContent);
 
-const numberFormat = (options) => new Intl.NumberFormat("en", options).format;
-const whole = numberFormat({ maximumFractionDigits: 0 });
-const threeDigits = { minimumSignificantDigits: 3, maximumSignificantDigits: 3 };
-const percent = numberFormat({ style: "percent", ...threeDigits });
-const fraction = numberFormat(threeDigits);
-const decimal = (value) => (Math.abs(value) >= 1000 ? whole(value) : fraction(value));
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+function decodedBase64(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let place = 0; place < bytes.length; place++) bytes[place] = binary.charCodeAt(place);
+  return bytes;
+}
 
-// In the order of the table's columns. Any other measure follows these, under its own name.
-const KNOWN_MEASURES = {
-  support: { barred: true, meaning: "The share of all baskets that hold every one of the items." },
-  confidence: { barred: true, meaning: "Of the baskets with the “if” items, the share that also hold the “then” items." },
-  lift: { barred: true, meaning: "How many times more often the two sides meet than by chance. 1 means no link." },
-  count: { meaning: "The number of baskets that hold every one of the items." },
-  length: { meaning: "The number of items." },
-  antecedent_count: { title: "If count", meaning: "The number of baskets that hold the “if” items (the antecedent)." },
-  consequent_count: { title: "Then count", meaning: "The number of baskets that hold the “then” items (the consequent)." },
-  leverage: { meaning: "Support, less the support that chance alone would give. 0 means no link." },
-  conviction: { meaning: "How many times more often the rule would fail by chance than it does. ∞ if it never fails." },
+/** The content of one of the page's compressed parts, as a Response. */
+function part(name) {
+  const pieces = [...document.querySelectorAll(`[data-part="${name}"]`)].map((node) => decodedBase64(node.textContent));
+  return new Response(pieces.length ? new Blob(pieces).stream().pipeThrough(new DecompressionStream("deflate")) : "");
+}
+
+const numbersIn = async (name, Type) => new Type(await part(name).arrayBuffer());
+
+/** The items of a result, or the values of one group column. Each is one object, wherever it stands. */
+class Names extends Map {
+  named([code, text, label]) {
+    // `totals` has the rows of the whole result that hold it, by column.
+    if (!this.has(code)) this.set(code, { number: this.size, code, text, label, totals: new Map(), total: 0 });
+    return this.get(code);
+  }
+}
+
+/** A column of names. Row r has those of `numbers`, from `offsets[r]` up to `offsets[r + 1]`. */
+async function namedColumn(place, column) {
+  const lines = (await part(`names ${place}`).text()).split("\n").filter(Boolean);
+  const own = lines.flatMap((line) => JSON.parse(line)).map((entry) => column.names.named(entry));
+  (await numbersIn(`totals ${place}`, Float64Array)).forEach((total, number) => {
+    own[number].totals.set(column, total);
+    own[number].total += total;
+  });
+  const lengths = await numbersIn(`lengths ${place}`, Uint32Array);
+  const offsets = new Uint32Array(lengths.length + 1);
+  lengths.forEach((length, row) => (offsets[row + 1] = offsets[row] + length));
+  const numbers = (await numbersIn(`numbers ${place}`, Uint32Array)).map((number) => own[number].number);
+  return Object.assign(column, { offsets, numbers });
+}
+
+export const itemNames = new Names();
+const SIDES = {
+  antecedent: { title: "If", filter: "if" },
+  consequent: { title: "Then", filter: "then" },
+  items: { title: "Items", filter: "item" },
 };
 
+export const groups = described.groups.map((group) => ({ ...group, filter: `in.${group.key}`, names: new Names() }));
+export const sides = described.sides.map((key) => ({ key, ...SIDES[key], names: itemNames }));
+for (const [place, column] of [...groups, ...sides].entries()) await namedColumn(place, column);
+for (const column of [...groups, ...sides]) column.byNumber = [...column.names.values()];
+export const items = sides[0].byNumber;
+
 const labelUses = new Map();
-for (const { label } of data.items) labelUses.set(label, (labelUses.get(label) ?? 0) + 1);
+for (const { label } of items) labelUses.set(label, (labelUses.get(label) ?? 0) + 1);
+for (const each of [items, ...groups.map((group) => group.byNumber)].flat()) {
+  // Two codes can share a label, and must still be told apart.
+  const isShared = each.label && labelUses.get(each.label) > 1;
+  each.name = isShared ? `${each.label} (${each.text})` : each.label || each.text || "(empty)";
+}
 
-const items = data.items.map(({ code, label }) => ({
-  code,
-  label,
-  // Two codes can share a label, and the charts must still tell them apart.
-  name: labelUses.get(label) > 1 && label ? `${label} (${code})` : label || code,
-  searchText: `${label} ${code}`.toLowerCase(),
-}));
+export const figures = described.figures;
+await Promise.all(figures.map(async (each) => (each.values = await numbersIn(`figures ${each.key}`, Float64Array))));
+export const figure = Object.fromEntries(figures.map((each) => [each.key, each]));
 
-const sides = Object.keys(data.sides).map((key) => ({
-  key,
-  title: { antecedent: "If", consequent: "Then", items: "Items" }[key],
-}));
+export const isRules = sides.length === 2;
+export const isPartial = described.held < described.total;
+export const allRows = Uint32Array.from({ length: described.held }, (_, row) => row);
 
-const rows = data.sides[sides[0].key].map((_, rank) => {
-  const row = { rank };
-  for (const { key } of sides) row[key] = data.sides[key][rank].map((position) => items[position]);
-  row.items ??= [...row.antecedent, ...row.consequent];
-  for (const [key, values] of Object.entries(data.measures)) {
-    row[key] = values[rank] === null ? null : Number(values[rank]);
+/** A figure of a row: NaN where it is undefined, or where the result has no such column. */
+export const valueOf = (key, row) => figure[key]?.values[row] ?? NaN;
+
+/** The figure that says how often a row holds, and the number of baskets that it is a share of. */
+export const rateKey = isRules ? "confidence" : "support";
+export const basketsOf = (row) => (groups.length ? valueOf("baskets", row) : described.baskets);
+export const trialsOf = (row) => (isRules ? valueOf("antecedent_count", row) : basketsOf(row));
+
+export const numbersOf = ({ offsets, numbers }, row) => numbers.subarray(offsets[row], offsets[row + 1]);
+export const namesOf = (column, row) => Array.from(numbersOf(column, row), (number) => column.byNumber[number]);
+export const itemsOf = (row) => sides.flatMap((side) => namesOf(side, row));
+export const lengthOf = (row) => sides.reduce((sum, { offsets }) => sum + offsets[row + 1] - offsets[row], 0);
+
+/** Whether a test holds for the number of any name that a row has in some columns. */
+export function hasAny(columns, row, test) {
+  for (const { offsets, numbers } of columns) {
+    for (let place = offsets[row]; place < offsets[row + 1]; place++) if (test(numbers[place])) return true;
   }
-  return row;
+  return false;
+}
+
+/** A function of a row that remembers its answers. */
+function remembered(compute) {
+  const known = new Array(described.held);
+  return (row) => (known[row] ??= compute(row));
+}
+
+const spelled = (columns, row) => columns.map((column) => numbersOf(column, row).join()).join("|");
+
+/** Texts that rows share: if they are in one group; if they are one rule; if they arrange one group's same items. */
+export const groupOf = remembered((row) => spelled(groups, row));
+export const patternOf = remembered((row) => spelled(sides, row));
+export const itemsetOf = remembered((row) => {
+  const numbers = sides.flatMap((side) => [...numbersOf(side, row)]);
+  return `${groupOf(row)}|${numbers.sort((a, b) => a - b)}`;
 });
 
-/** The least and the greatest finite value of a measure. */
-function extent(someRows, key) {
-  const values = someRows.map((row) => row[key]).filter(Number.isFinite);
-  return values.length ? [Math.min(...values), Math.max(...values)] : [0, 1];
+/** The rows from the highest score to the lowest, with undefined scores last and ties as they were. */
+export function bestFirst(rows, scoreOf) {
+  const scores = new Float64Array(described.held);
+  for (const row of rows) scores[row] = scoreOf(row);
+  const isUndefined = (row) => Number.isNaN(scores[row]);
+  return rows.toSorted((a, b) => isUndefined(a) - isUndefined(b) || scores[b] - scores[a] || 0);
 }
-
-const measures = Object.keys({ ...KNOWN_MEASURES, ...data.measures })
-  .filter((key) => key in data.measures)
-  .map((key) => ({
-    key,
-    title: capitalised(key.replaceAll("_", " ")),
-    greatest: extent(rows, key)[1],
-    ...KNOWN_MEASURES[key],
-  }));
-
-const isShare = (key) => /(^|_)(support|confidence)$/.test(key);
-
-function written(row, key) {
-  const value = row[key];
-  if (value === null) return "–";
-  // "100%" must mean always, so nothing is rounded up to it.
-  if (isShare(key)) return percent(value < 1 ? Math.min(value, 0.999) : value);
-  return /(^|_)(count|length)$/.test(key) ? whole(value) : decimal(value);
-}
-
-const names = (someItems, separator = " + ") => someItems.map((item) => item.name).join(separator);
