@@ -59,7 +59,7 @@ RULES = MEASURE + _section(
     Option("--minconf SHARE", "Least confidence. Default: 0.5, or that of saved rules."),
     Option("--minlift NUMBER", "Least lift."),
     Option("--antecedent PATTERN...", "Every item on the left matches a pattern, in which * is any text."),
-    Option("--consequent PATTERN...", "The same for the right."),
+    Option("--consequent PATTERN...", "Every item on the right matches a pattern, in which * is any text."),
     Option("--max-consequent N", "Most items on the right."),
     Option("--prune", "Drop a rule if one with a smaller antecedent is as confident."),
     Option("--alpha CHANCE", "Keep rules with one item on the right, in which every item on the left is significant."),
@@ -100,8 +100,8 @@ READING = _section(
     Option("--column COLUMN", "The column that holds each basket."),
     Option("--item-sep TEXT", "What separates the items in a cell of that column."),
     Option("--basket COLUMN...", "In a table with a row for each item, the basket's key."),
-    Option("--item COLUMN", "In such a table, the item."),
-    Option("--label COLUMN", "In such a table or in the catalog, the item's name."),
+    Option("--item COLUMN", "In a table with a row for each item, the item."),
+    Option("--label COLUMN", "The item's name, in that table or in the catalog."),
     Option("--ignore COLUMN...", "Leave this column out."),
     Option("--header", "The first line is column names."),
     Option("--no-header", "The first line is data; the columns are 1, 2, ..."),
@@ -137,13 +137,23 @@ IN_PYTHON = _section(
     Option("--progress", "Show progress on standard error."),
 )
 
-_COMMON = READING + RESOURCES
+_EVERYWHERE = READING + RESOURCES
 OPTIONS_OF = {
-    "mine": THRESHOLD + SELECTION + SORT + BY + VALUE + _COMMON,
-    "rules": THRESHOLD + RULES + SELECTION + BY + VALUE + _COMMON,
-    "partners": PARTNERS + BY + VALUE + _COMMON,
-    "explain": EXPLAINING + _COMMON,
-    "recount": MEASURE + CHANGES + BY + _COMMON,
-    "recommend": RECOMMENDING + _COMMON,
-    "inspect": _COMMON,
+    "mine": THRESHOLD + SELECTION + SORT + BY + VALUE + _EVERYWHERE,
+    "rules": THRESHOLD + RULES + SELECTION + BY + VALUE + _EVERYWHERE,
+    "partners": PARTNERS + BY + VALUE + _EVERYWHERE,
+    "explain": EXPLAINING + _EVERYWHERE,
+    "recount": MEASURE + CHANGES + BY + _EVERYWHERE,
+    "recommend": RECOMMENDING + _EVERYWHERE,
+    "inspect": _EVERYWHERE,
+}
+_USUAL = ("basket", "item", "label", "where", "output", "memory")
+COMMON_OF = {  # the options that a command's help shows first
+    "mine": ("minsup", "mincount", "top", *_USUAL),
+    "rules": ("minsup", "mincount", "minconf", "consequent", "prune", "sort", "top", *_USUAL),
+    "partners": ("top", "mincount", *_USUAL),
+    "explain": ("target", "ignore", "where", "output", "memory"),
+    "recount": ("by", "alpha", *_USUAL),
+    "recommend": ("with_items", "top", *_USUAL),
+    "inspect": ("basket", "item", "label", "layout", "memory"),
 }

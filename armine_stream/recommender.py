@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
-from .answers.offers import FREE, GROUP, Segment, columns_of, ranked_offers
+from .answers.listing import GROUP
+from .answers.offers import FREE, Segment, columns_of, ranked_offers
 from .answers.rendering import SIDES
 from .answers.saved_items import SavedItems, as_binned, respelled
 from .base.arrays import to_numpy, true_at

@@ -6,6 +6,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import resource
 import shlex
 import signal
@@ -14,10 +15,12 @@ import sys
 import time
 from pathlib import Path
 
+import click
 import pytest
 
 from armine_stream import options
 from armine_stream.cli.commands import commands
+from armine_stream.described import COMMON_OF
 
 COMMAND = [sys.executable, "-m", "armine_stream"]
 GROCERIES = str(Path(__file__).parent.parent / "data" / "groceries.csv")
@@ -41,6 +44,15 @@ def test_help_has_an_example_and_imports_nothing_heavy(name):
     assert "Example" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and not imported & {"numpy", "pyarrow", "numba", "duckdb"}
+
+
+@pytest.mark.parametrize("name", COMMON_OF)
+def test_help_shows_the_common_options_first_and_each_option_once(name):
+    command = commands.commands[name]
+    text = command.get_help(click.Context(command))
+    assert re.findall(r"^(\w[\w ]*):$", text, re.MULTILINE)[0] == "Common options"
+    flags = [each.opts[-1] for each in command.params if isinstance(each, click.Option)]
+    assert sorted(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)) == sorted([*flags, "--help"])
 
 
 def test_every_option_of_the_library_has_a_flag():

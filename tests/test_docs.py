@@ -1,4 +1,4 @@
-"""The examples in the README and the docs work, and no command or option goes unmentioned."""
+"""The examples in the README and the docs work, their links lead somewhere, and no option is left out."""
 
 import os
 import re
@@ -59,12 +59,22 @@ def test_the_examples_of_a_page_run_in_their_order(page, tmp_path, monkeypatch):
             assert done.returncode == 0, f"$ {code}\n{done.stderr.decode()}"
 
 
-def test_every_command_and_option_is_in_the_docs():
-    text = "\n".join(page.read_text() for page in PAGES)
-    spellings = {(f"armine-stream {name}",) for name in commands.commands}
-    for each in commands.commands.values():
-        spellings |= {tuple(option.opts) for option in each.params if isinstance(option, click.Option)}
-    missing = [
-        names[-1] for names in spellings if not any(re.search(rf"(?<![\w-]){name}(?![\w-])", text) for name in names)
-    ]
-    assert not missing, " ".join(sorted(missing))
+def test_the_reference_has_every_command_and_one_row_for_each_option():
+    text = (ROOT / "docs/options.md").read_text()
+    assert sorted(re.findall(r"^\| `armine-stream (\w+)", text, re.MULTILINE)) == sorted(commands.commands)
+    flags = {
+        each.opts[-1]
+        for command in commands.commands.values()
+        for each in command.params
+        if isinstance(each, click.Option)
+    }
+    assert sorted(re.findall(r"^\| `(--[\w-]+)", text, re.MULTILINE)) == sorted(flags)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\(([^:#)]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert target.exists(), name
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

@@ -27,7 +27,7 @@ lazy from .association import RuleFinder
 lazy from .best_rules import best_rules
 lazy from .partners import PARTNER_ORDER, as_rules, find_partners
 
-_ROW = "\0row"  # a name that no column of --by has
+GROUP, ROW = "\0group", "\0row"  # for numbers beside a saved result's columns: no column of --by has such a name
 
 
 @dataclass
@@ -85,7 +85,7 @@ def numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The same rows, each with its number."""
     first = 0
     for batch in batches:
-        yield batch.append_column(_ROW, to_arrow(first + np.arange(batch.num_rows)))
+        yield batch.append_column(ROW, to_arrow(first + np.arange(batch.num_rows)))
         first += batch.num_rows
 
 
@@ -104,14 +104,14 @@ def arranged(
 
     def key(batch: pa.RecordBatch) -> Records:
         own = keys(batch) if keys else []
-        return side_by_side(of_numbers(groups_of(batch, group), 4), *own, of_numbers(to_numpy(batch[_ROW])))
+        return side_by_side(of_numbers(groups_of(batch, group), 4), *own, of_numbers(to_numpy(batch[ROW])))
 
     table, last_group, before = job.scratch.write("result", batches), 0, 0  # its rows so far
     for batch in sorted_batches(job, Range.of(table), Order(key)):
         groups = groups_of(batch, group)
         places = np.arange(len(groups)) - groups.searchsorted(groups) + before * (groups == last_group)
         last_group, before = groups[-1], places[-1] + 1
-        yield (where(batch, places < top) if top else batch).drop_columns(_ROW)
+        yield (where(batch, places < top) if top else batch).drop_columns(ROW)
     job.scratch.remove(table)
 
 

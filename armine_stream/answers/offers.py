@@ -25,14 +25,14 @@ from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import Parts
 from ..sources.groups import Groups
 from ..sources.shaping.numbers import numbers_in
-from .grouping.saved import cells_in
+from .grouping.saved import group_numbers
+from .listing import GROUP, ROW, numbered
 from .lookup import Lookup
 from .measures import best_first
 from .rendering import RULE_COUNTS, SIDES
 from .saved_items import SavedItems
 from .trie import Trie
 
-GROUP, _ROW = "\0group", "\0row"  # names that no column of --by has
 FREE = np.iinfo(np.int64).max  # the offer of a place that has none yet
 
 
@@ -67,25 +67,21 @@ def ranked_offers(job: Job, saved: Saved, known: SavedItems, groups: Groups | No
         kept += job.scratch.write("offers", unmatched)
         del lookup, unmatched
     ranked = sorted_batches(job, Range.of(kept), Order(partial(_ranking, saved, known.codes)))
-    return job.scratch.write("offers", (batch.drop_columns(_ROW) for batch in ranked))
+    return job.scratch.write("offers", (batch.drop_columns(ROW) for batch in ranked))
 
 
 def _offers(saved: Saved, known: SavedItems, groups: Groups | None, chunk: int) -> Iterator[pa.RecordBatch]:
     """The offers in the saved order, with the number of their rule."""
-    first = 0
-    for rules in saved.coded([name for name in saved.schema.names if name not in (*LABEL_COLUMNS.values(), "rank")]):
+    wanted = [name for name in saved.schema.names if name not in (*LABEL_COLUMNS.values(), "rank")]
+    for rules in numbered(saved.coded(wanted)):
         columns = dict(zip(rules.schema.names, rules.columns, strict=True))
         columns |= {side: known.numbered(rules[side]).to_arrow() for side in SIDES}
-        columns[GROUP] = (
-            np.zeros(rules.num_rows, np.uint32) if groups is None else groups.numbers(cells_in(saved, rules))
-        )
-        columns[_ROW] = first + np.arange(rules.num_rows)
+        columns[GROUP] = group_numbers(saved, groups, rules)
         for some in in_chunks(batch_of(**columns), chunk):
             offered = Lists.from_arrow(some["consequent"])
             yield take(some, np.repeat(np.arange(some.num_rows), offered.lengths)).add_column(
                 0, "item", to_arrow(offered.codes)
             )
-        first += rules.num_rows
 
 
 def _with_item(offers: pa.RecordBatch) -> Lists:
@@ -106,7 +102,7 @@ def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records
         best = of_numbers(~sortable_floats(figures["count"] / np.maximum(figures["antecedent_count"], 1)))
     else:
         best = _highest_first(saved, offers, sort or "confidence", least=sort == "p_value")
-    commonest, row = _highest_first(saved, offers, "count", "support"), of_numbers(to_numpy(offers[_ROW]))
+    commonest, row = _highest_first(saved, offers, "count", "support"), of_numbers(to_numpy(offers[ROW]))
     if sort:  # the saved order settles ties, but that of `partners` goes by antecedent
         return side_by_side(best, *[commonest] * ("rank" in saved.schema.names), row, item)
     # The rest is the usual order of rules, which these may not have been saved in.

@@ -10,26 +10,27 @@ import pyarrow as pa
 from ..base.arrays import batch_of, to_arrow, to_numpy
 from ..base.lists import Lists, side_by_side, where
 from ..base.ratios import reaches
-from ..base.records import Records, of_lists, of_numbers, sortable_floats
+from ..base.records import Records, of_lists, of_numbers
 from ..errors import InputError, UsageError
 from ..options import DEFAULT_MEASURES, EXTRA_MEASURES, RuleOptions, Selection, Threshold, flag
 from ..results.saved import Saved
 from ..runtime.job import Job
 from ..sources.values import as_text, matching_items
-from .grouping.saved import cells_in, saved_groups
-from .listing import arranged, numbered
+from .grouping.saved import group_numbers, saved_groups
+from .listing import GROUP, arranged, by_value, numbered
 from .measures import best_first, measure
 from .reloading import min_counts_for
 from .rendering import RULE_COUNTS, SIDES
 from .saved_items import SavedItems, respelled
 
-_GROUP = "\0group"
 
-
-def check_refinable(saved: Saved, selection: Selection, options: RuleOptions, named: Collection[str]) -> None:
+def check_refinable(
+    saved: Saved, threshold: Threshold, selection: Selection, options: RuleOptions, named: Collection[str]
+) -> None:
     """Raises at an option that saved rules cannot serve. `named` are those that were not left to their defaults."""
     filters, given = saved.about["filters"], selection.given() | options.given()
-    if "cuts" in saved.about and given.keys() - {"measure", "minconf", "top"}:
+    dropping = "minconf" in named or threshold or given.keys() - {"minconf", "measure", "top"}
+    if "cuts" in saved.about and dropping:
         raise InputError("each row of an explanation builds on those above it, so only --top and --measure apply")
     for name in sorted(given.keys() & {"closed", "maximal", "generators", "prune", "alpha"}):
         raise UsageError(
@@ -85,7 +86,7 @@ class Refiner:
         """The rows in their saved order, or else in that of --sort."""
         kept: Iterator[pa.RecordBatch] = filter(len, self.job.threads.map(self._kept, self.saved.batches()))
         if self.options.sort or self.selection.top:
-            kept = arranged(self.job, numbered(kept), self._order, self.selection.top, _GROUP)
+            kept = arranged(self.job, numbered(kept), self._order, self.selection.top, GROUP)
         return (batch.select(self.schema.names) for batch in kept)
 
     @cached_property
@@ -107,11 +108,7 @@ class Refiner:
         selection, options = self.selection, self.options
         sides = {side: self.known.numbered(rules[side]) for side in SIDES}
         whole, (both, left, right) = side_by_side(*sides.values()), (to_numpy(rules[name]) for name in RULE_COUNTS)
-        groups = (
-            np.zeros(len(both), np.uint32)
-            if self._groups is None
-            else self._groups.numbers(cells_in(self.saved, rules))
-        )
+        groups = group_numbers(self.saved, self._groups, rules)
         baskets = self._baskets[groups]
         tests = [
             both >= self.min_counts[groups],
@@ -122,7 +119,7 @@ class Refiner:
             *(whole.count_where(items[whole.codes]) > 0 for items in self._required),
             *(sides[side].count_where(~items[sides[side].codes]) == 0 for side, items in self._allowed.items()),
         ]
-        columns = dict(zip(rules.schema.names, rules.columns, strict=True)) | {_GROUP: to_arrow(groups)}
+        columns = dict(zip(rules.schema.names, rules.columns, strict=True)) | {GROUP: to_arrow(groups)}
         columns |= {
             name: measure(name, both, left, right, baskets) for name in self.schema.names if name not in columns
         }
@@ -133,11 +130,11 @@ class Refiner:
         sort = self.options.sort or ("lift" if self.saved.about["filters"].get("unordered") else None)
         if sort is None:
             return []
-        figures = (*(to_numpy(rules[name]) for name in RULE_COUNTS), self._baskets[to_numpy(rules[_GROUP])])
-        first = ~sortable_floats(to_numpy(rules["value"])) if sort == "value" else best_first(sort, *figures)
-        keys = [of_numbers(each) for each in (first, best_first("lift", *figures), best_first("count", *figures))]
+        figures = (*(to_numpy(rules[name]) for name in RULE_COUNTS), self._baskets[to_numpy(rules[GROUP])])
+        keys = by_value(rules) if sort == "value" else [of_numbers(best_first(sort, *figures))]
+        keys += [of_numbers(best_first(name, *figures)) for name in ("lift", "count")]
         for offsets, numbers in (self.known.numbered(rules[side]) for side in SIDES):
-            keys += [of_lists(Lists(offsets, self._codes[numbers]), 4), of_numbers(np.zeros(len(first), np.uint32), 4)]
+            keys += [of_lists(Lists(offsets, self._codes[numbers]), 4), of_numbers(np.zeros(len(rules), np.uint32), 4)]
         return keys
 
     @cached_property

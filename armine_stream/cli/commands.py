@@ -12,7 +12,7 @@ import click
 from .. import options
 from ..errors import UsageError
 from ..version import VERSION
-from .flags import Command, flags_of
+from .flags import Command, Commands, flags_of
 from .loading import load_library
 from .summary import say, summary
 lazy from ..base.jit import announce_compiling
@@ -26,7 +26,7 @@ _TERMINAL_ROWS = 20
 _INPUTS = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(VERSION, prog_name="armine-stream")
 def commands() -> None:
     """Exact frequent itemsets and association rules from files larger than memory.
@@ -36,7 +36,7 @@ def commands() -> None:
     \b
     Examples:
       armine-stream inspect data/groceries.csv
-      armine-stream rules data/groceries.csv --minsup 1%
+      armine-stream rules data/groceries.csv --minsup 1% -o rules.html
     """
 
 
@@ -59,9 +59,9 @@ def mine(inputs: tuple[str, ...], **given: Any) -> None:
 
 @_command(_INPUTS, *flags_of("rules", options.FORMATS))
 def rules(inputs: tuple[str, ...], **given: Any) -> None:
-    """Find association rules, in baskets, in saved itemsets or among saved rules.
+    """Find association rules.
 
-    Baskets need --minsup or --mincount.
+    INPUT is baskets, which need --minsup or --mincount, or a file that mine or rules wrote.
 
     \b
     Examples:
@@ -141,9 +141,10 @@ def inspect(inputs: tuple[str, ...], **given: Any) -> None:
 @commands.command("compile", cls=Command)
 @click.option("-q", "--quiet", is_flag=True, help="Say nothing unless it fails.")
 def compile_kernels(quiet: bool) -> None:
-    """Compile every kernel now, for a container image or a cluster's workers.
+    """Compile every kernel now.
 
-    No later run on this kind of processor then waits for the compiler, or keeps memory for it.
+    This is for a container image or a cluster's workers. No later run on this kind of processor then waits for the
+    compiler, or keeps memory for it.
 
     \b
     Example:

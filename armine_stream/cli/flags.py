@@ -4,24 +4,32 @@ from typing import Any
 
 import click
 
-from ..described import OPTIONS_OF, Option
+from ..described import COMMON_OF, OPTIONS_OF, Option
 
 
 class Flag(click.Option):
     section = "Options"
 
 
+class Commands(click.Group):
+    """A group whose help lists its commands as they were defined, the commonest first."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
 class Command(click.Command):
-    """A command whose help lists its flags by section."""
+    """A command whose help lists its common flags, and then the others by section."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (entry := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "section", "Output"), []).append(entry)
-        for title, entries in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(entries)
+        flags = {str(each.name): each for each in self.get_params(ctx) if isinstance(each, click.Option)}
+        sections = {"Common options": [flags.pop(name) for name in COMMON_OF.get(str(self.name), ())]}
+        for flag in flags.values():
+            sections.setdefault(getattr(flag, "section", "Output"), []).append(flag)
+        for title, own in sections.items():
+            if entries := [entry for flag in own if (entry := flag.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(entries)
 
 
 def flags_of(command: str, formats: tuple[str, ...]) -> list[Flag]:

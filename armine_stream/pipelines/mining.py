@@ -113,7 +113,7 @@ def _refined(saved: Saved, inputs: Any, given: Given) -> Iterator[Result]:
     """Those of some saved rules that meet the options."""
     resources, threshold, selection = Resources.of(given), Threshold.of(given), _selection_of(given)
     options, named = RuleOptions.of(given, minconf=0), [name for name, value in given.items() if value is not None]
-    check_refinable(saved, selection, options, named)
+    check_refinable(saved, threshold, selection, options, named)
     with start(resources) as job:
         with job.phase("reading the rules"):
             refiner = Refiner(job, saved, threshold, selection, options)

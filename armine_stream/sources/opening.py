@@ -30,13 +30,13 @@ from .plan import Plan
 from .shaping.binning import Binner, Edges
 from .shaping.carrying import Carrier
 from .shaping.decoding import FAILING_ROWS, Decoder, Placed, Shaper, Shaping, Unread, placed_chunk
-from .shaping.layouts import Lines, ListColumn, Long
+from .shaping.layouts import Layout, Lines, ListColumn, Long
 from .shaping.numbers import MOST_BASKETS
 from .spool import splits_of, unpack, write_spool
 from .values import common_type, is_list
 lazy from .formats.objects import open_object
 lazy from .shaping.regroup import LongTable, commonest_labels, regroup
-lazy from .shaping.sql.query import Planner
+lazy from .shaping.sql.query import Planner, Query
 
 
 class Input(NamedTuple):
@@ -95,30 +95,16 @@ def open_source(
     expressions = opener.planner and opener.planner.identity
     job.workdir.adopt(None if identity is None else (identity, stated, expressions, keyed, content, checksum))
 
-    read_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
-    splits = [Placed(split, number) for number, split in enumerate(split for each in opened for split in each.splits)]
-    lead, carrier = opener.lead_plan, opener.lead_carrier
-    source = Source(splits, placed_chunk, read_type, _in_words(lead, opened, len(files)), lead.to_dict())
-    source = replace(source, fold_case=reading.fold_case, verify=verify, labels=_declared_labels(opened))
-    source.notes = _unused_columns(reading, opened[0].decoder)
-    source.group_fields = [
-        pa.field(
-            name,
-            common_type(
-                ((each.name, [*each.decoder.carrier.by.values()][place]) for each in opened), f"values of {name}"
-            ),
-        )
-        for place, name in enumerate(carrier.by)
-    ]
+    source, carrier = replace(opener.source_of(opened, len(files)), verify=verify), opener.lead_carrier
     once, spooled = any(each.once for each in opened) or (remote and not files), spooled or bool(reading.weight)
     if any(each.equal for each in reading.bins):  # their edges are needed before any basket is whole
         source, once, spooled = _spool(job, source), False, False
-    shaper = Shaper.of(reading, read_type, _binner(job, source, reading, carrier), catalog)
+    shaper = Shaper.of(reading, source.item_type, _binner(job, source, reading, carrier), catalog)
     source = replace(source, item_type=shaper.item_type, shaper=shaper, cut=list(carrier.cut))
     if catalog:
         source.ancestors = catalog.ancestors if catalog.has_levels else None
         source.labels = source.labels if catalog.labels is None else partial(catalog.labels_of, source.item_type)
-    if isinstance(lead.layout, Long):
+    if isinstance(opener.lead_plan.layout, Long):
         return _regrouped(job, source, opened, shaper, keyed)
     source = replace(source, convert=Shaping(shaper, source.convert))
     return _spool(job, source) if spooled or (scans > 1 and once) else source
@@ -170,6 +156,18 @@ class _Opener:
         self._check_options(opened.values())
         return [opened[place] for place in sorted(opened)]
 
+    def source_of(self, opened: list[Input], files: int) -> Source:
+        """The inputs as one source, whose baskets are not yet shaped."""
+        reading, lead = self._request.reading, self.lead_plan
+        read_type = common_type(((each.name, each.plan.layout.item_type) for each in opened), "items")
+        splits = [split for each in opened for split in each.splits]
+        placed = [Placed(split, number) for number, split in enumerate(splits)]
+        source = Source(placed, placed_chunk, read_type, _in_words(lead, opened, files), lead.to_dict())
+        source = replace(source, fold_case=reading.fold_case, labels=_declared_labels(opened))
+        source.notes = _unused_columns(reading, opened[0].decoder)
+        source.group_fields = [_group_field(opened, place, name) for place, name in enumerate(self.lead_carrier.by)]
+        return source
+
     def _open(self, container: Container) -> Input:
         """The input, with its plan guessed, or following the lead's."""
         reading, planner = self._request.reading, self.planner
@@ -199,13 +197,8 @@ class _Opener:
         self.lead_carrier = carrier if is_lead else self.lead_carrier
         decoder = replace(decoder, layout=carrier.narrowed(layout), carrier=carrier)
         query = planner.query(header, (*decoder.layout.columns, *carrier.by), carrier.numbers) if planner else None
-        if query and query.target and isinstance(layout, ListColumn) and layout.columns[0] in query.target.columns:
-            spelled_out = not layout.item_sep and not is_list(query.target.uses[0].type)
-            if len(query.target.columns) > 1 or spelled_out:
-                raise UsageError(
-                    f"--target names {layout.columns[0]!r}, whose items would explain it by themselves; make the"
-                    " target with --derive, and drop those items with --exclude"
-                )
+        if query:
+            _check_target(query, layout)
         return replace(decoder, query=query)
 
     def _check_options(self, opened: Iterable[Input]) -> None:
@@ -218,6 +211,23 @@ class _Opener:
                 raise UsageError(
                     f"{flag(name)} applies to {' or '.join(containers)} files, not {plans[0].container}; drop it"
                 )
+
+
+def _group_field(opened: list[Input], place: int, name: str) -> pa.Field:
+    """One column of --by, in a type that suits every input."""
+    types = ((each.name, [*each.decoder.carrier.by.values()][place]) for each in opened)
+    return pa.field(name, common_type(types, f"values of {name}"))
+
+
+def _check_target(query: Query, layout: Layout) -> None:
+    """Raises if --target names a column of items, and those that meet it cannot be told from the others."""
+    if query.target and isinstance(layout, ListColumn) and layout.columns[0] in query.target.columns:
+        spelled_out = not layout.item_sep and not is_list(query.target.uses[0].type)
+        if len(query.target.columns) > 1 or spelled_out:
+            raise UsageError(
+                f"--target names {layout.columns[0]!r}, whose items would explain it by themselves; make the"
+                " target with --derive, and drop those items with --exclude"
+            )
 
 
 def _splits(container: Container, plan: Plan, decoder: Decoder) -> list[Split]:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import armine_stream as arm
-from tests.support import SEEDED, long_table, random_baskets, rows
+from tests.support import ROOT, SEEDED, long_table, random_baskets, rows
 
 BASKETS = random_baskets(0, 120, 6, 0.5)
 SHOP = long_table(BASKETS, row=[row % 2 for row in range(len(BASKETS))])
@@ -73,3 +73,11 @@ def test_an_item_that_no_rule_has_is_pointed_out():
 def test_what_saved_rules_cannot_give(refused):
     with pytest.raises(arm.UsageError):
         arm.rules(arm.rules(BASKETS, mincount=5), **refused)
+
+
+@pytest.mark.parametrize("option", [{"minconf": 0.35}, {"mincount": 49}, {"minlift": 13}, {"sort": "lift"}])
+def test_no_row_is_taken_from_the_middle_of_an_explanation(option):
+    why = arm.explain(ROOT / "data/requests.csv", target="status >= 500")
+    assert arm.rules(why, top=1).to_arrow() == why.head(1)
+    with pytest.raises(arm.InputError, match="builds on those above"):
+        arm.rules(why, **option)

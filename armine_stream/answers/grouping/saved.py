@@ -44,6 +44,11 @@ def cells_in(saved: Saved, batch: pa.RecordBatch) -> list[pa.Array]:
     return [plain(batch[name]) for name in saved.by]
 
 
+def group_numbers(saved: Saved, groups: Groups | None, batch: pa.RecordBatch) -> np.ndarray:
+    """The number of each saved row's group. Without groups, all are in group 0."""
+    return np.zeros(batch.num_rows, np.uint32) if groups is None else groups.numbers(cells_in(saved, batch))
+
+
 def list_saved_by_group(
     job: Job, saved: Saved, known: SavedItems, plan: MiningPlan, options: RuleOptions, wanted: Wanted
 ) -> Listing:
@@ -71,7 +76,7 @@ def coded_itemsets(saved: Saved, known: SavedItems, groups: Groups | None, *othe
     for batch in saved.coded([*saved.by, "items", "count", *others]):
         assert known.items
         offsets, ranks = known.ranked(batch["items"])
-        own = np.zeros(batch.num_rows, np.uint32) if groups is None else groups.numbers(cells_in(saved, batch))
+        own = group_numbers(saved, groups, batch)
         items = Lists(offsets, known.items.codes[ranks]).sorted().to_arrow()
         yield batch_of(items=items, group=own, **{name: batch[name] for name in ("count", *others)})
 

@@ -140,8 +140,8 @@ def test_lists_of_marks_are_ambiguous(read, tmp_path, form):
 
 def test_frames_of_sets_or_of_padded_integers_are_baskets(read):
     assert read(pd.DataFrame({"id": [1, 2], "bought": [{"a", "b"}, frozenset("b")]})).unordered == [["a", "b"], ["b"]]
-    assert read(pd.DataFrame([[1, 2, 3], [1, 2]])).unordered == [[1, 2], [1, 2, 3]]
-    assert read(pd.DataFrame([["a", "b"], ["a"]])).unordered == [["a"], ["a", "b"]]
+    assert read(pd.DataFrame([[1, 2, 3], [1, 2, None]])).unordered == [[1, 2], [1, 2, 3]]
+    assert read(pd.DataFrame([["a", "b"], ["a", None]])).unordered == [["a"], ["a", "b"]]
     assert read(np.array([[5, 6], [6, np.nan]])).unordered == [[5, 6], [6]]
 
 
