@@ -169,3 +169,9 @@ def test_an_excluded_item_that_never_occurs_is_pointed_out():
 def test_text_is_compressed_if_its_name_says_so():
     run(*MINE, "-o", "out.csv.gz")
     assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == run(*MINE).stdout
+
+
+def test_a_plain_run_loads_no_library_that_it_does_not_need():
+    done = run(*MINE, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported and not imported & {"duckdb", "distributed", "tqdm", "xlsxwriter", "pyarrow.dataset"}

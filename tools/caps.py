@@ -20,6 +20,7 @@ COMMANDS = {
     "mine": "mine {input} {threshold} -o {folder}/itemsets.csv",
     "mine --top": "mine {input} {threshold} --top 50 --minlen 2 -o {folder}/top.jsonl",
     "rules": "rules {input} {threshold} -o {folder}/rules.parquet",
+    "page": "rules {folder}/rules.parquet -o {folder}/rules.html",
     "partners": "partners {input} -o {folder}/partners.parquet",
     "explain": "explain {input} --target {target}",
     "recount": "recount {folder}/rules.parquet {input} -o {folder}/recount.parquet",
@@ -44,7 +45,7 @@ def crossed(name: str, scale: int, memory: str, folder: Path) -> Iterator[tuple[
             [
                 *ARMINE,
                 *words,
-                *shape.reading.split(),
+                *shape.reading.split() * ("{input}" in template),
                 "--memory",
                 cap_for(command, memory),
                 "--threads",

@@ -1,19 +1,23 @@
 """Time every command, input layout and output format, on a small and a large input, as a process and as a call."""
 
+import multiprocessing
 import subprocess
 import tempfile
 import time
 import traceback
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 import click
+import psutil
 
 import armine_stream
 from armine_stream.options import FORMATS, Resources, command_words
+from armine_stream.runtime.machine import peak_resident_bytes
 from tools import datasets, report
 from tools.layouts import DATASET, OBJECTS, Sample
 from tools.measure import measure
@@ -134,7 +138,7 @@ class Timer:
         if name in SAVED:
             path = self.scratch / f"{name}-{self.sample.size}.parquet"
             if not path.exists():
-                self.call(SAVED[name], path)
+                self.call(SAVED[name], [self.argument(LISTS)], path)
             return path
         form = self.sample.get(name)
         if isinstance(form, Path):
@@ -145,22 +149,36 @@ class Timer:
     def options(self, case: Case) -> dict[str, Any]:
         return case.options | ({"catalog": self.argument(case.options["catalog"])} if "catalog" in case.options else {})
 
-    def call(self, case: Case, output: Path) -> tuple[float, int | None]:
+    def call(self, case: Case, arguments: list[Any], output: Path) -> tuple[float, int | None]:
         """The seconds from the call to the written result, and its rows."""
-        arguments = [self.argument(name) for name in case.inputs]
         started = time.perf_counter()
         result = getattr(armine_stream, case.command)(*arguments, memory=MEMORY, **self.options(case))
         if case.command != "inspect":
             result.write(output)
         return time.perf_counter() - started, result.stats.get("rows")
 
-    def library(self, name: str, case: Case, repeat: int) -> tuple[str, int | None]:
+    def first_and_warm(self, case: Case) -> tuple[int, float, int | None]:
+        """The bytes that a first call adds to this process at its peak; then the seconds and rows of a warm one."""
+        arguments, output = [self.argument(name) for name in case.inputs], self.scratch / f"out.{case.format}"
+        before = psutil.Process().memory_info().rss
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        self.call(case, arguments, output)
+        return peak_resident_bytes() - before, *self.call(case, [self.argument(name) for name in case.inputs], output)
+
+    def library(self, name: str, case: Case) -> tuple[str, int | None]:
+        """The cell and the rows of a case's call, from a new process."""
+        for each in case.inputs:
+            self.argument(each)  # so that the new process makes no data
         try:
-            seconds, rows = min(self.call(case, self.scratch / f"out.{case.format}") for _ in range(repeat))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                added, seconds, rows = pool.submit(self.first_and_warm, case).result()
         except Exception:  # One broken path must not cost the rest of the table.
             self.faults.append(f"{name}, library, {self.sample.size:,} baskets:\n{traceback.format_exc()}")
             return "**failed**", None
-        return f"{seconds:.3f} s", rows
+        cell = f"{seconds:.2f} s, {report.mebibytes(added)}"
+        if added > Resources(memory=MEMORY).memory:
+            self.faults.append(f"{name}, library, {self.sample.size:,} baskets: {cell}, over the cap")
+        return cell, rows
 
     def process(self, name: str, case: Case) -> tuple[str, int | None]:
         inputs, stats = [self.argument(each) for each in case.inputs], self.scratch / "stats.json"
@@ -177,9 +195,8 @@ class Timer:
             self.faults.append(f"{name}, command, {self.sample.size:,} baskets: {cell}\n{measurement.errors}")
         return cell, read_stats(stats).get("rows")
 
-    def cells(self, name: str, case: Case, repeat: int) -> tuple[str, str, int | None]:
-        """The library goes first, so that it compiles whatever the process will need."""
-        call, called_rows = self.library(name, case, repeat) if case.has_call else ("", None)
+    def cells(self, name: str, case: Case) -> tuple[str, str, int | None]:
+        call, called_rows = self.library(name, case) if case.has_call else ("", None)
         process, rows = self.process(name, case) if case.has_command else ("", None)
         return process, call, called_rows if rows is None else rows
 
@@ -190,22 +207,22 @@ class Timer:
 @click.option("--large", type=click.IntRange(1), default=datasets.MILLION, help="Baskets in the large input.")
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), default=120, help="Seconds for any one process.")
 def main(data: Path, only: tuple[str, ...], large: int, timeout: float) -> None:
-    """Print one Markdown table: each case as a whole process, with its peak memory, and as a warm library call.
+    """Print one Markdown table: each case as a whole process and as a warm library call, with their peak memory.
 
     Both write their result, as Parquet unless the case says otherwise. Fails if a run fails or passes the cap.
-    Needs pandas, Polars and Plotly.
+    Needs the packages of the `test` extra.
     """
     cases = {name: case for name, case in CASES.items() if not only or any(part in name for part in only)}
     if not cases:
         raise click.UsageError(f"Nothing is left to run. The cases are: {'; '.join(CASES)}")
     data.mkdir(parents=True, exist_ok=True)
+    armine_stream.compile()
     click.echo(report.heading(f"{SMALL:,} and {large:,} baskets, under {MEMORY}", COLUMNS))
     with tempfile.TemporaryDirectory(dir=data) as scratch:
         on_small, on_large = (Timer(Sample(data, size), Path(scratch), timeout) for size in (SMALL, large))
         for name, case in cases.items():
-            # The first small call warms up all that follow.
-            *small_cells, _ = on_small.cells(name, case, repeat=2)
-            *large_cells, rows = on_large.cells(name, case, repeat=1)
+            *small_cells, _ = on_small.cells(name, case)
+            *large_cells, rows = on_large.cells(name, case)
             click.echo(report.markdown_row((name, *small_cells, *large_cells, "" if rows is None else f"{rows:,}")))
     if faults := on_small.faults + on_large.faults:
         raise click.ClickException("\n\n".join(faults))

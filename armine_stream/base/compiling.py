@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+lazy import compileall
 
 import numba
 from numba.core import types
@@ -28,6 +29,7 @@ def compile_all(showing: Callable[[Callable[[], int], int], AbstractContextManag
             kernel, signature = pkgutil.resolve_name(path), tuple(map(_type_of, arguments))
             kernel.compile(signature)
             names.append(kernel._cache.file_name(signature))
+    compileall.compile_dir(PACKAGE, quiet=2)  # where Python is told to keep no bytecode, each start would redo it
     if not (folder := kernel_cache.write(_marker(), "\n".join(names).encode())):
         raise ArmineError("no folder for compiled kernels can be written; name one in NUMBA_CACHE_DIR")
     return folder

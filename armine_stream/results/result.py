@@ -27,7 +27,7 @@ from .target import Target, check_holds, choose_format
 from .text import Csv, Fimi, JsonLines, TextFormat, joined_lists
 lazy from .facts import facts
 lazy from .report import write_page
-lazy from .workbook import write_workbook
+lazy from .workbook import ROWS_MEASURED, Workbook
 
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
@@ -167,8 +167,9 @@ class Result:
                 write_page(out, read, self.schema, rows, self.kind, self.about)
         elif format == "xlsx":
             rows, said = len(self), facts(self.kind, self.about, self.schema.names)
-            with contextlib.closing(self._shown(out, lambda piece: piece)) as pieces:
-                write_workbook(out, pieces, self.schema, rows, said, _JOIN if join is None else join)
+            book = Workbook(self.head(ROWS_MEASURED), rows, said, _JOIN if join is None else join)
+            with contextlib.closing(self._shown(out, book.spelled)) as texts:
+                book.write(out, texts)
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
                 write_saved(out, pieces, self.schema, self.kind, self.about, 2 * self._piece)

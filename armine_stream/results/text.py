@@ -35,7 +35,7 @@ def as_text(values: pa.Array) -> pa.Array:
         spelled = strings([(value or b"").decode(errors="backslashreplace") for value in values.to_pylist()])
         return pc.if_else(values.is_valid(), spelled, pa.nulls(len(values), pa.string()))
     if pa.types.is_floating(values.type):
-        return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join([text, ".0"]), text)
+        return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), joined_parts([text, ".0"]), text)
     return text
 
 
@@ -43,7 +43,7 @@ def joined_lists(batch: pa.RecordBatch, separator: str) -> pa.RecordBatch:
     """The batch with each list as one text."""
 
     def as_one(lists: pa.Array) -> pa.Array:
-        return pc.binary_join(map_items(lists, lambda items: _filled(as_text(decoded(items)), "")), string(separator))
+        return pc.binary_join(map_items(lists, lambda items: filled(as_text(decoded(items)), "")), string(separator))
 
     columns = [as_one(column) if pa.types.is_list(column.type) else column for column in batch.columns]
     return pa.RecordBatch.from_arrays(columns, batch.schema.names)
@@ -115,7 +115,7 @@ class TextFormat(ABC):
         if column.type in (pa.int64(), pa.int32(), pa.float64(), pa.string()):
             column = column.dictionary_encode()
         if not pa.types.is_dictionary(column.type):
-            return Cells.each(Spelled.of(_filled(spell(column), null)))
+            return Cells.each(Spelled.of(filled(spell(column), null)))
         dictionary, spelled = self._spelled.get(name, (None, None))
         if spelled is None or not _same_memory(dictionary, column.dictionary):
             dictionary, spelled = self._spelled[name] = column.dictionary, _spelled(column.dictionary, spell, null)
@@ -217,7 +217,7 @@ def _number_runs(starts: np.ndarray, run_of: np.ndarray, firsts: np.ndarray) -> 
 
 def _spelled(values: pa.Array, spell: Spelling, null: str) -> Spelled:
     """The text of each value, and then that of null."""
-    return Spelled.of(pa.concat_arrays([_filled(spell(values), null), strings([null])]))
+    return Spelled.of(pa.concat_arrays([filled(spell(values), null), strings([null])]))
 
 
 def _blanks_marked(text: pa.Array) -> pa.Array:
@@ -229,8 +229,8 @@ def _json(values: pa.Array) -> pa.Array:
     if pa.types.is_struct(values.type):
         parts: list[str | pa.Array] = []
         for field, column in zip(values.type, values.flatten(), strict=True):
-            parts += [("," if parts else "{") + json.dumps(field.name) + ":", _filled(_json(decoded(column)), "null")]
-        return pc.if_else(values.is_valid(), _join([*parts, "}"]), string("null"))
+            parts += [("," if parts else "{") + json.dumps(field.name) + ":", filled(_json(decoded(column)), "null")]
+        return pc.if_else(values.is_valid(), joined_parts([*parts, "}"]), string("null"))
     text = as_text(values)
     if pa.types.is_floating(values.type):
         return pc.if_else(pc.is_finite(values.cast(pa.float64())), text, string("null"))
@@ -243,7 +243,7 @@ def _json(values: pa.Array) -> pa.Array:
         for character in _ESCAPED:
             escaped = pc.replace_substring(escaped, character, f"\\u{ord(character):04x}")
         text = pc.replace_with_mask(text, unusual, escaped)
-    return _join(['"', text, '"'])
+    return joined_parts(['"', text, '"'])
 
 
 def _csv(values: pa.Array) -> pa.Array:
@@ -255,8 +255,8 @@ def _csv(values: pa.Array) -> pa.Array:
     formula = pc.and_not(
         pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])"), pc.match_substring_regex(text, r"^[+-]\d+(\.\d+)?$")
     )
-    text = pc.if_else(formula, _join(["'", text]), text)
-    return pc.if_else(pc.match_substring_regex(text, r'^$|[",;\t\r\n]'), _join(['"', _doubled(text), '"']), text)
+    text = pc.if_else(formula, joined_parts(["'", text]), text)
+    return pc.if_else(pc.match_substring_regex(text, r'^$|[",;\t\r\n]'), joined_parts(['"', _doubled(text), '"']), text)
 
 
 def _is_bare(kind: pa.DataType) -> bool:
@@ -269,11 +269,12 @@ def _doubled(text: pa.Array) -> pa.Array:
     return pc.replace_substring(text, '"', '""')
 
 
-def _filled(text: pa.Array, null: str) -> pa.Array:
+def filled(text: pa.Array, null: str) -> pa.Array:
+    """The texts, with this one for each null."""
     return pc.coalesce(text, string(null)) if text.null_count else text
 
 
-def _join(parts: list[str | pa.Array]) -> pa.Array:
+def joined_parts(parts: list[str | pa.Array]) -> pa.Array:
     """Each value's parts as one text, which is null if any part is."""
     return pc.binary_join_element_wise(*(string(part) if isinstance(part, str) else part for part in [*parts, ""]))
 

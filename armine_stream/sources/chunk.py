@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,9 @@ from ..base.vocabulary import Vocabulary, keys_of
 from ..runtime.activity import NOTED, SKIPPED
 from ..runtime.workers import Split
 from .values import as_text, recode
-lazy from .shaping.decoding import Shaper
+
+if TYPE_CHECKING:  # a dataclass would load a lazy import that its fields name
+    from .shaping.decoding import Shaper
 
 FIRST_BASKET = NOTED + "first basket "  # then, as JSON, its place and its items
 

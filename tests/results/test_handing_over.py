@@ -10,6 +10,7 @@ from unittest import mock
 import openpyxl
 import pyarrow as pa
 import pytest
+import python_calamine
 
 import armine_stream as arm
 from armine_stream.options import DEFAULT_MEASURES, EXTRA_MEASURES
@@ -52,6 +53,14 @@ def test_text_stays_text_in_a_workbook():
     ]
 
 
+def test_another_reader_gets_every_row_and_every_character_back():
+    texts = ["a\x1bb\x00", "_x0041_", "_x0041_x0042_", "two\r\nlines", "a\uffff", *map("item {}".format, range(30_000))]
+    result = arm.mine(pa.table({"items": [[text] for text in texts]}), mincount=1)
+    result.write(out := io.BytesIO(), "xlsx")
+    _, *cells = python_calamine.load_workbook(io.BytesIO(out.getvalue())).get_sheet_by_index(0).to_python()
+    assert cells == [[text, 1, 1, 1 / len(texts)] for text in sorted(texts)]
+
+
 def test_every_kind_of_result_fits_a_workbook():
     sales = SALES.append_column("till", pa.array([2**60 + 1] * 5))
     rules = arm.rules(sales, **LONG, mincount=1)
@@ -67,7 +76,7 @@ def test_every_kind_of_result_fits_a_workbook():
 def test_more_than_a_sheet_or_a_cell_holds(tmp_path):
     with mock.patch("armine_stream.results.workbook.SHEET_ROWS", 5), pytest.raises(arm.TooManyResults, match="--top"):
         arm.mine(PAPER, mincount=3).write(tmp_path / "out.xlsx")
-    with pytest.raises(arm.ArmineError, match="row 1 needs more"):
+    with pytest.raises(arm.ArmineError, match="a row needs more"):
         arm.mine([["x" * 40_000]], mincount=1).write(tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
 

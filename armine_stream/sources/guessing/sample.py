@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,9 @@ from ..shaping.layouts import Layout, Long, Wide
 from ..values import PLACEHOLDERS, is_text, plain, shown
 from . import heading, names
 from .cells import has_digit, is_number, steps_between
-lazy from ..shaping.sql.query import Planner
+
+if TYPE_CHECKING:  # a dataclass would load a lazy import that its fields name
+    from ..shaping.sql.query import Planner
 
 Baskets = list[list[str]]  # an item may repeat
 _MOST_ITEMS = 1000  # of one basket

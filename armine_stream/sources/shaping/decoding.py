@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +25,10 @@ from .binning import Binner
 from .carrying import TARGET, Carrier
 from .catalog import Catalog
 from .layouts import Layout, Long, Wide
-lazy from .sql.query import Query
 lazy from .sql.screening import Screen
+
+if TYPE_CHECKING:  # a dataclass would load a lazy import that its fields name
+    from .sql.query import Query
 
 FAILING_ROWS = "rows that fail --where"
 _ITEMS_SHOWN = 20
