@@ -1,10 +1,13 @@
-"""Every command on every hard shape of input, as real processes under a small cap; `tools/caps.py` runs it larger."""
+"""Every hard shape of input, in real processes under a small cap. `tools/caps.py` runs every command on larger ones."""
 
 import pytest
 
 from armine_stream.cli.commands import commands
 from tools.caps import COMMANDS, cap_for, crossed, fault_of
 from tools.hard_shapes import SHAPES
+
+# These shapes weigh on what each command does with the baskets. The others weigh on reading, which all share.
+FOR_EVERY_COMMAND = ("long names", "large result", "long keys", "giant basket", "many numbers", "many groups")
 
 
 def test_every_command_that_reads_baskets_is_crossed():
@@ -13,7 +16,8 @@ def test_every_command_that_reads_baskets_is_crossed():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_cap_holds_or_the_input_is_refused_in_time(shape, tmp_path):
-    faults = {command: fault_of(run, cap_for(command, "256M")) for command, run in crossed(shape, 1, "256M", tmp_path)}
+    runs = crossed(shape, 1, "256M", tmp_path, COMMANDS if shape in FOR_EVERY_COMMAND else ["rules"])
+    faults = {command: fault_of(run, cap_for(command, "256M")) for command, run in runs}
     assert faults and not any(faults.values()), faults
 
 

@@ -1,7 +1,7 @@
 """Cross every command with the hard shapes of input, and measure each process's real peak memory against its cap."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -33,11 +33,14 @@ def cap_for(command: str, memory: str) -> str:
     return max(memory, LEAST_WITH_SQL, key=lambda cap: Resources(memory=cap).memory) if command == "explain" else memory
 
 
-def crossed(name: str, scale: int, memory: str, folder: Path) -> Iterator[tuple[str, Measurement]]:
+def crossed(
+    name: str, scale: int, memory: str, folder: Path, commands: Iterable[str] = COMMANDS
+) -> Iterator[tuple[str, Measurement]]:
     """Each command's measurement on one shape. A refusal by the shape's message is the last, but for `explain`."""
     shape = SHAPES[name]
     places = {"input": shape.write(folder, scale), "folder": folder, "target": shape.target}
-    for command, template in COMMANDS.items():
+    for command in commands:
+        template = COMMANDS[command]
         if command == "explain" and not shape.target:
             continue
         words = [word.format(**places) for word in template.replace("{threshold}", shape.threshold).split()]

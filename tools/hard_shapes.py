@@ -100,7 +100,7 @@ def long_lines(folder: Path, scale: int) -> Path:
 
 def longest_lines(folder: Path, scale: int) -> Path:
     """At full scale, baskets of as many items as one may have, after short ones."""
-    longest = (" ".join(map(str, range(1000 + line, 1000 + line + 100_000 * scale))) + "\n" for line in range(3))
+    longest = (" ".join(map(str, items)) + "\n" for items in np.arange(300_000 * scale).reshape(3, -1) + 1000)
     (folder / "in.dat").write_bytes(text_of(baskets(20_000)) + "".join(longest).encode())
     return folder / "in.dat"
 

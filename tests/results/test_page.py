@@ -158,7 +158,7 @@ def test_past_its_limit_a_page_has_each_items_best_and_counts_the_rest(show, rul
 
 
 def test_real_data_shows_its_true_commonest_rules(show):
-    rules = arm.rules(public("retail.dat"), mincount=8, minconf=0.1)
+    rules = arm.rules(public("retail.dat"), mincount=10, minconf=0.1)
     counts = sorted(rules.to_arrow()["count"].to_pylist(), reverse=True)
     assert len(counts) > report.PAGE_ROWS
     expect(column(show(rules), "Count").first).to_have_text(f"{counts[0]:,}")

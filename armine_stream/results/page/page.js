@@ -63,8 +63,11 @@ function setUpFilters() {
       placeholder: `e.g. ${example}`,
       inputMode: "decimal",
     });
-    const apply = () => go(setting(key, input.value.trim()));
     let timer;
+    const apply = () => {
+      clearTimeout(timer);
+      if (input.value.trim() !== (address().get(key) ?? "")) go(setting(key, input.value.trim()));
+    };
     input.oninput = () => {
       clearTimeout(timer);
       timer = setTimeout(apply, TYPING_MILLISECONDS);
