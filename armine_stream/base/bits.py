@@ -149,6 +149,23 @@ def list_bits(word: np.uint64, base: int, positions: np.ndarray, filled: np.uint
     return filled
 
 
+def with_spare_lanes(codes: np.ndarray, dtype: Any) -> np.ndarray:
+    """A copy of some codes in this type, with the room after them that `count_below` reads."""
+    return np.concatenate([codes, np.zeros(64, np.uint8)], dtype=dtype, casting="unsafe")
+
+
+@inline
+def count_below(codes: np.ndarray, start: int, end: int, code: int) -> int:
+    """How many of `codes[start:end]` are below a code: its place among them once sorted, found with no branch.
+
+    The codes must not have just been written, since a wide load stalls on narrow stores.
+    """
+    below, lanes = 0, 64 // codes.itemsize
+    while end - start > lanes:
+        below, start = below + popcount(lanes_within(codes, start, 0, code)), start + lanes
+    return below + popcount(lanes_within(codes, start, 0, code) << np.uint64(64 - (end - start)))
+
+
 @inline
 def load_word(data: np.ndarray, position: int) -> np.uint64:
     """The eight bytes of `data` from `position` as one little-endian word, with zeros past the end."""

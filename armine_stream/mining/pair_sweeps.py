@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, offsets_from, runs, to_arrow, to_numpy
-from ..base.bits import ONE, ZERO, lanes_within, list_bits, popcount, signed
+from ..base.bits import ONE, ZERO, count_below, lanes_within, list_bits, signed, with_spare_lanes
 from ..base.jit import inline, kernel
-from ..base.lists import DROPPED, Lists
+from ..base.lists import Lists
 from ..base.views import list_at, stretch
 from ..errors import TooManyResults
 from ..runtime.activity import checkpoint, record
@@ -61,8 +61,8 @@ class BasketSpooler:
     def add(self, baskets: Lists, weight: int) -> None:
         """Spools the ranked baskets that hold a pair."""
         spooled = np.zeros(len(baskets.codes) + baskets.rows + LANES, self._code_type)
-        scratch = np.empty(int(baskets.lengths.max(initial=0)) + LANES, self._code_type)
-        filled = _spool_sorted(baskets, scratch, spooled, self._partners)
+        narrow = Lists(baskets.offsets, with_spare_lanes(baskets.codes, self._code_type))
+        filled = _spool_sorted(narrow, spooled, self._partners)
         self._writer.append(batch_of(code=spooled[: -(-filled // LANES) * LANES]), weight.bit_length() - 1)
 
     def close(self) -> dict[str, list[Part]]:
@@ -217,25 +217,17 @@ def _find_places(block: np.ndarray, low: int, number: int, places: np.ndarray) -
 
 
 @kernel
-def _spool_sorted(baskets: Lists, scratch: np.ndarray, spooled: np.ndarray, partners: np.ndarray) -> int:
-    """How many codes it wrote. An item's place is the number of smaller ones, which takes no branch to find."""
-    filled, lanes = 0, 64 // scratch.itemsize
+def _spool_sorted(baskets: Lists, spooled: np.ndarray, partners: np.ndarray) -> int:
+    """How many codes it wrote: a 0 for each basket that has a pair, and then its ranks, ascending and raised by 1."""
+    filled = 0
     for row in range(len(baskets.offsets) - 1):
-        basket = list_at(baskets, row)
-        if len(basket) > 1:
-            for place in range(len(basket)):
-                scratch[place] = basket[place]
-            padding = stretch(scratch, len(basket), lanes)
-            for place in range(lanes):
-                padding[place] = DROPPED
-            spooled[np.uint64(filled)] = 0
-            for item in basket:
-                smaller = 0
-                for start in range(0, len(basket), lanes):
-                    smaller += popcount(lanes_within(scratch, start, 0, item))
-                spooled[np.uint64(filled + 1 + smaller)] = item + 1
-                partners[item] += smaller
-            filled += len(basket) + 1
+        start, end = signed(baskets.offsets[row]), signed(baskets.offsets[row + 1])
+        if end - start > 1:
+            for item in list_at(baskets, row):
+                place = count_below(baskets.codes, start, end, item)
+                spooled[np.uint64(filled + 1 + place)] = item + 1
+                partners[item] += place
+            filled += end - start + 1
     return filled
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import to_arrow
-from ..base.bits import ONE, ZERO, bit, lanes_within, popcount
+from ..base.bits import ONE, ZERO, bit, count_below, signed, with_spare_lanes
 from ..base.jit import kernel
-from ..base.lists import DROPPED, Lists
-from ..base.views import list_at, stretch
+from ..base.lists import Lists
+from ..base.views import list_at
 from ..runtime.activity import record
 from ..runtime.tables import Folder
 from ..runtime.workdir import Outcome
@@ -21,7 +21,6 @@ from .planning import UNLIMITED, Goal, Kind
 from .ranking import Items
 
 _SHORT_FOR_RULES = 10  # shorter itemsets are not many fewer than their rules
-_LANES = 16  # the codes that the processor compares at once
 
 
 class Destination(NamedTuple):
@@ -100,9 +99,9 @@ class StoreWriter:
 
     def _families(self, itemsets: Lists, rows: np.ndarray, counts: np.ndarray, optional: np.ndarray) -> pa.RecordBatch:
         """Some of the rows, with their counts and masks, as they are stored."""
+        codes = with_spare_lanes(self._codes.take(itemsets.codes), np.uint32)
         coded = Lists.blank(itemsets.lengths[rows])
-        scratch = np.empty(int(coded.lengths.max(initial=0)) + _LANES, np.uint32)
-        _code_in_order(itemsets, rows, self._codes, scratch, optional, coded)
+        _put_in_order(Lists(itemsets.offsets, codes), rows, optional, coded)
         narrow = Lists(coded.offsets, coded.codes.astype(self._code_type, copy=False))
         return families_of(narrow, counts.astype(self._count_type), optional)
 
@@ -118,24 +117,13 @@ class StoreWriter:
 
 
 @kernel
-def _code_in_order(
-    itemsets: Lists, rows: np.ndarray, codes: np.ndarray, scratch: np.ndarray, optional: np.ndarray, coded: Lists
-) -> None:
-    """Writes these rows with their ranks turned into ascending codes, and moves the bits of their masks alike.
-
-    A code's place is the number of smaller ones, which takes no branch to find.
-    """
-    for position in range(len(rows)):
-        ranks, filled, mask = list_at(itemsets, rows[position]), list_at(coded, position), np.uint64(optional[position])
-        padding, moved = stretch(scratch, len(ranks), _LANES), ZERO
-        for place in range(_LANES):
-            padding[place] = DROPPED
-        for place in range(len(ranks)):
-            scratch[place] = codes[ranks[place]]
-        for code in stretch(scratch, 0, len(ranks)):
-            smaller = 0
-            for start in range(0, len(ranks), _LANES):
-                smaller += popcount(lanes_within(scratch, start, 0, code))
-            filled[np.uint64(smaller)] = code
-            moved, mask = moved | bit(smaller) * (mask & ONE), mask >> ONE
+def _put_in_order(itemsets: Lists, rows: np.ndarray, optional: np.ndarray, ordered: Lists) -> None:
+    """Writes these rows with their codes ascending, and moves the bits of their masks alike."""
+    for position, row in enumerate(rows):
+        start, end = signed(itemsets.offsets[row]), signed(itemsets.offsets[row + 1])
+        filled, mask, moved = list_at(ordered, position), np.uint64(optional[position]), ZERO
+        for code in list_at(itemsets, row):
+            place = count_below(itemsets.codes, start, end, code)
+            filled[np.uint64(place)] = code
+            moved, mask = moved | bit(place) * (mask & ONE), mask >> ONE
         optional[position] = moved
