@@ -155,7 +155,9 @@ class Reading(_Options):
     roll_up: str | None = None
     value: str | None = None
     target: str | None = None
-    # No option, but what a saved explanation brings: each column with the numbers at which it was cut.
+    # No options, but what a saved result brings: the column of its items, which keyed its catalog; and of an
+    # explanation, each column with the numbers at which it was cut.
+    saved_item: str | None = None
     cuts: tuple[tuple[str, tuple[str, ...]], ...] | None = None
 
     def __post_init__(self) -> None:
@@ -194,6 +196,8 @@ class Reading(_Options):
             raise UsageError("--header and --no-header contradict each other; drop one")
         if self.label and self.roll_up:
             raise UsageError("--label names products, which --roll-up replaces; drop one")
+        if self.value and self.column:
+            raise UsageError("--value needs a table with a row for each item, and --column reads lists; drop one")
         of_long = ("basket", "item", "value", *["label"] * (self.catalog is None))
         for layout, names in (("long", of_long), ("baskets", ("column", "item_sep"))):
             for name in names:

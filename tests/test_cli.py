@@ -58,7 +58,9 @@ def test_help_shows_the_common_options_first_and_each_option_once(name):
 def test_every_option_of_the_library_has_a_flag():
     groups = (options.Reading, options.Threshold, options.Selection, options.RuleOptions, options.Resources)
     wanted = {field.name for group in groups for field in dataclasses.fields(group)} - {"filesystem", "progress"}
-    assert wanted - {"target", "cuts"} <= {parameter.name for parameter in commands.commands["rules"].params}
+    assert wanted - {"target", "cuts", "saved_item"} <= {
+        parameter.name for parameter in commands.commands["rules"].params
+    }
 
 
 @pytest.mark.parametrize(

@@ -94,14 +94,15 @@ def _ranking(saved: Saved, codes: np.ndarray, offers: pa.RecordBatch) -> Records
     """The records that rank offers. `codes` put the saved items' numbers in the order of their values."""
     figures = {name: to_numpy(offers[name]) for name in RULE_COUNTS if saved.has(name)}
     sort, item = saved.about["filters"].get("sort"), of_numbers(codes[to_numpy(offers["item"])], 4)
+    # The figure that is shown may have been edited. The counts then settle what its floats leave tied.
+    best = _highest_first(saved, offers, sort or "confidence", least=sort == "p_value")
     if len(figures) == len(RULE_COUNTS) and sort != "value":
         baskets = to_numpy(offers["baskets"]) if saved.by else saved.about["baskets"] or 1
         both, left, right = (each.astype(np.int64) for each in figures.values())
-        best = of_numbers(best_first(sort or "confidence", both, left, right, baskets))
+        best = side_by_side(best, of_numbers(best_first(sort or "confidence", both, left, right, baskets)))
     elif not sort and saved.has("count", "antecedent_count"):
-        best = of_numbers(~sortable_floats(figures["count"] / np.maximum(figures["antecedent_count"], 1)))
-    else:
-        best = _highest_first(saved, offers, sort or "confidence", least=sort == "p_value")
+        confidence = figures["count"] / np.maximum(figures["antecedent_count"], 1)
+        best = side_by_side(best, of_numbers(~sortable_floats(confidence)))
     commonest, row = _highest_first(saved, offers, "count", "support"), of_numbers(to_numpy(offers[ROW]))
     if sort:  # the saved order settles ties, but that of `partners` goes by antecedent
         return side_by_side(best, *[commonest] * ("rank" in saved.schema.names), row, item)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, empty_batch, to_arrow, to_numpy
 from ..base.lists import DROPPED
@@ -23,9 +24,9 @@ from ..sources.shaping.carrying import group_types
 from ..sources.shaping.decoding import Decoder
 from ..sources.shaping.layouts import Attributes, ListColumn
 from ..sources.shaping.numbers import checked_numbers, counts_in
-from ..sources.shaping.stating import list_column
+from ..sources.shaping.stating import are_lists, list_column
 from ..sources.side_tables import open_tables
-from ..sources.values import plain, restore
+from ..sources.values import is_text, plain, restore
 from ..storage.finding import describe
 from .rendering import RULE_COUNTS, SIDES
 
@@ -90,12 +91,7 @@ class _Reader(Decoder):
                 f" its columns are {listed(header.names)}. The itemsets or rules are named first, then the baskets"
             )
         labels = [LABEL_COLUMNS[side] for side in sides]
-        lists = {
-            name: list_column(
-                header, own[name], None, lambda name: plain(header.sample([name]).column(name)).to_pylist()
-            )
-            for name in (*sides, *labels * (own.keys() >= set(labels)))
-        }
+        lists = {name: _list_column(header, own[name]) for name in (*sides, *labels * (own.keys() >= set(labels)))}
         if lists[sides[0]].item_type != lists[sides[-1]].item_type:
             raise InputError(f"the antecedents and consequents of {header.origin} differ in type; make them alike")
         by = group_types(
@@ -120,14 +116,11 @@ class _Reader(Decoder):
     def __call__(self, rows: Rows) -> pa.RecordBatch:
         if not len(rows):
             return empty_batch(self.schema)
-        columns = {name: restore(plain(rows.column(name)), kind) for name, kind in self.by.items()}
+        columns = {name: restore(_unguarded(plain(rows.column(name))), kind) for name, kind in self.by.items()}
         columns |= {name: _lists(rows, layout, name in LABEL_COLUMNS) for name, layout in self.lists.items()}
         for side in (side for side, labels in LABEL_COLUMNS.items() if labels in self.lists):
-            if len(
-                unlike := np.flatnonzero(
-                    to_numpy(columns[side].value_lengths()) != to_numpy(columns[LABEL_COLUMNS[side]].value_lengths())
-                )
-            ):
+            items, labels = (to_numpy(columns[name].value_lengths()) for name in (side, LABEL_COLUMNS[side]))
+            if len(unlike := np.flatnonzero(items != labels)):
                 raise InputError(
                     f"{rows.locate(int(unlike[0]))}: {LABEL_COLUMNS[side]!r} does not have one name for"
                     " each item; mend it, or drop the column"
@@ -139,6 +132,27 @@ class _Reader(Decoder):
                 numbers = checked_numbers(rows, own, ".", "a measure").astype(np.float64)
                 columns[name] = to_arrow(numbers, ~np.isnan(numbers))
         return batch_of(**columns).cast(self.schema)
+
+
+def _unguarded(cells: pa.Array) -> pa.Array:
+    """The cells without the mark that our CSV puts before what a spreadsheet would run, or take for a number."""
+    guarded = r"^'(\s*[=+\-@]|[\d\s.,:/()%$€£eE+-]+$)"
+    return pc.replace_substring_regex(cells, guarded, r"\1") if cells.type == pa.string() else cells
+
+
+def _list_column(header: Header, name: str) -> ListColumn:
+    """The layout of a column of lists. Raises if its items are joined into plain text."""
+
+    def first_cells(name: str) -> list[Any]:
+        return plain(header.sample([name]).column(name)).to_pylist()
+
+    cells = [*filter(None, first_cells(name))] if is_text(header.type_of(name)) else []
+    if cells and not (are_lists(cells) or are_lists(cells[:1])):
+        raise InputError(
+            f"column {name!r} of {header.origin} holds plain text such as {cells[0][:60]!r}, whose items cannot be told"
+            ' apart; write lists such as ["tea", "milk"], as Parquet has, and CSV without --join'
+        )
+    return list_column(header, name, None, first_cells)
 
 
 def _lists(rows: Rows, layout: ListColumn, are_items: bool) -> pa.Array:

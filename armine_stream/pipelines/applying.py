@@ -21,6 +21,7 @@ from ..options import (
     Selection,
 )
 from ..results.blocks import Blocks
+from ..results.columns import LABEL_COLUMNS
 from ..results.result import Result
 from ..runtime.job import start
 from ..sources.opening import open_source
@@ -53,9 +54,13 @@ def recount(saved: Any, inputs: Any, given: Given) -> Iterator[Result]:
         protected = paths_read(resources, inputs, saved, catalog=reading.catalog)
         result = Result(job, "recount", blocks, comparer, comparer.schema, about, protected)
         notes = source.notes_after(outcome.totals)
+        if reading.label and not old.has(LABEL_COLUMNS[old.sides[0]]):
+            notes.append("--label adds no names, since a recount shows the saved ones; give it when you mine.")
         if not len(result):
             unchanged = "No row changed by more than chance would explain." if options.alpha else "There are no groups."
             notes.append(unchanged if old.rows else "The saved result is empty.")
+        elif gone := sum(int((to_numpy(block["new_baskets"]) == 0).sum()) for block in blocks.read() if old.by):
+            notes.append(f"{gone:,} of the rows are of groups that this input has no baskets of, and so count 0.")
         elif not any(to_numpy(block["new_count"]).any() for block in blocks.read()):
             notes.append("Every count fell to 0; check that this input names its items as the mined one did.")
         yield result

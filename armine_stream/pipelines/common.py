@@ -26,6 +26,7 @@ from ..storage.urls import redact
 lazy from ..answers.own_tables import read_own_table
 
 Given = Mapping[str, Any]
+_UNDESCRIBED = ("max_results", "saved_item", "cuts")
 
 
 def identity_of(command: str, threshold: Threshold, wanted: object, resources: Resources) -> object:
@@ -36,6 +37,7 @@ def identity_of(command: str, threshold: Threshold, wanted: object, resources: R
 def items_reading_for(saved: Saved, reading: Reading) -> Reading:
     """The reading with a saved result's folding, and with its levels or roll-up, which need a catalog again."""
     reading = replace(reading, fold_case=reading.fold_case or saved.fold_case)
+    reading = replace(reading, saved_item=saved.about["filters"].get("item"))
     if not (used := saved.about.get("catalog")):
         return reading
     flags = shell_line(command_words({name: tuple(each) if name == "level" else each for name, each in used.items()}))
@@ -105,9 +107,7 @@ def paths_read(resources: Resources, *inputs: Any, catalog: object = None) -> li
 
 def about_run(inputs: Any, source: Source | None, baskets: int, min_count: int, *groups: Any) -> dict[str, Any]:
     """A result's description, with the options of these groups that were given."""
-    filters = {
-        name: value for group in groups for name, value in group.given().items() if name not in ("max_results", "cuts")
-    }
+    filters = {name: value for group in groups for name, value in group.given().items() if name not in _UNDESCRIBED}
     filters |= {"catalog": redact(str(filters["catalog"]))} if "catalog" in filters else {}
     filters = {
         name: v if isinstance(v, str | int) else list(v) if isinstance(v, tuple) else float(v)

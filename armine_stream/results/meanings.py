@@ -28,7 +28,7 @@ _MEANINGS = {
     "chi_squared": "The strength of the evidence for a link; it grows with the number of baskets.",
     "g_squared": "The strength of the evidence for a link; negative where the sides avoid each other.",
     "p_value": "The chance that unrelated sides would meet this often; not corrected for the number of rules.",
-    "p_change": "The chance of a difference this large if nothing had changed; not corrected for the number of rows.",
+    "p_change": "The chance of such a difference, from before or from other groups, if there were truly none.",
     "coverage": "The share of the outcome's cases that this row and those above it hold between them.",
     "value": "The sum of the value column for the row's items, in the baskets that hold them all.",
 }
@@ -38,7 +38,7 @@ _TITLES = {
     "antecedent_count": "If count",
     "consequent_count": "Then count",
     "p_value": "P-value",
-    "p_change": "P-value of change",
+    "p_change": "P-value of difference",
 }
 
 
@@ -51,4 +51,6 @@ def title_of(column: str) -> str:
 def meaning_of(column: str) -> str | None:
     """What a column means, if it is one of figures."""
     saved = column.removeprefix("old_")
-    return f"The {saved} in the saved result." if saved != column and saved in _MEANINGS else _MEANINGS.get(column)
+    if saved != column and saved in _MEANINGS:
+        return f"The {title_of(saved).lower()} in the saved result."
+    return _MEANINGS.get(column)

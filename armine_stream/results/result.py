@@ -19,7 +19,7 @@ from ..runtime.job import Job
 from ..runtime.progress import bar
 from ..runtime.workers import Threads
 from .blocks import Blocks
-from .columns import conform, cut
+from .columns import LABEL_COLUMNS, conform, cut
 from .display import html_table, printable, text_table
 from .preview import SPARE_COLUMNS, sentences, shown_columns, size_in_words
 from .saved import Saved, storable, write_saved
@@ -87,7 +87,8 @@ class Result:
         table = self.to_arrow()
         frame = table.to_pandas()
         for name in (field.name for field in self.schema if lists and pa.types.is_list(field.type)):
-            frame[name] = [_LIST_TYPES[str(lists)](each) for each in table[name].to_pylist()]
+            form = tuple if name in LABEL_COLUMNS.values() else _LIST_TYPES[str(lists)]  # names go by position
+            frame[name] = [form(each) for each in table[name].to_pylist()]
         return frame
 
     def head(self, rows: int = 10) -> pa.Table:

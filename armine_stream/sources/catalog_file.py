@@ -64,9 +64,8 @@ def _columns(header: Header, reading: Reading) -> dict[str, str]:
     firsts = [name for name in header.index if name not in ("", "Unnamed: 0") and not name.startswith("__")] or [
         name for name in header.names if name not in header.index
     ]
-    columns = {
-        "key": header.find(reading.item, "--item") if reading.item and loosely(reading.item) in spellings else firsts[0]
-    }
+    named = [name for name in (reading.item, reading.saved_item) if name and loosely(name) in spellings]
+    columns = {"key": header.find(named[0], "--item") if named else firsts[0]}
     is_elsewhere = (
         reading.layout == "long"
         and (reading.level or reading.roll_up)

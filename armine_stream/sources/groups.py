@@ -4,19 +4,33 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.arrays import concat, empty_batch, to_arrow, to_numpy, true_at
-from ..base.lists import side_by_side
+from ..base.lists import DROPPED, side_by_side
 from ..base.order import order_of
 from ..base.records import Records, of_numbers, sort_keys
 from ..base.vocabulary import Spans, Vocabulary, distinct_pairs
 from ..errors import ResourceError
 from .chunk import Chunk
 from .shaping.carrying import group_cells
+from .shaping.numbers import is_numeric
 from .values import as_text, encode, plain_type, restore
 
 SIZES = ("baskets", "size", "items")  # the weighted baskets, the `Chunk.size` that they take, and their weighted items
 _BYTES_PER_GROUP = 200  # beside its values
+
+
+class _Index:
+    """The place of each of some keys; of equal ones, the first's."""
+
+    def __init__(self, keys: Spans) -> None:
+        self._known = Vocabulary(len(keys.starts))
+        firsts = np.unique(self._known.encode(keys), return_index=True)[1]
+        self._places = np.append(firsts, DROPPED).astype(np.uint32)
+
+    def find(self, keys: Spans) -> np.ndarray:
+        return self._places.take(self._known.find(keys), mode="clip")
 
 
 class Groups:
@@ -29,8 +43,7 @@ class Groups:
         order = order_of(_keys(typed))
         self.columns = [column.take(to_arrow(order)) for column in typed]
         self.baskets, self.sizes, self.items = (to_numpy(tallied[name])[order] for name in SIZES)
-        self._known = Vocabulary(len(order))
-        self._known.encode(_text_keys([each.take(to_arrow(order)) for each in cells], fields))
+        self._cells, self._indexes = [each.take(to_arrow(order)) for each in cells], dict[tuple, _Index]()
 
     def __len__(self) -> int:
         return len(self.baskets)
@@ -40,9 +53,18 @@ class Groups:
         return _BYTES_PER_GROUP * len(self) // 2 + sum(column.nbytes for column in self.columns)
 
     def numbers(self, cells: Sequence[pa.Array], fields: Sequence[pa.Field] = ()) -> np.ndarray:
-        """The group of each row of plain cells, or `DROPPED`. Cells of other `fields` are matched as text."""
-        which, distinct = _distinct(cells)
-        return self._known.find(_text_keys(distinct, fields or self.fields)).take(which)
+        """The group of each row of plain cells, or `DROPPED`. Cells of other `fields` are matched as text.
+
+        Beside a number of another type, zeros at the end of a fraction do not count: 1.0 is 1.
+        """
+        fields, (which, distinct) = fields or self.fields, _distinct(cells)
+        by_value = tuple(
+            own.type != other.type and (is_numeric(own.type) or is_numeric(other.type))
+            for own, other in zip(self.fields, fields, strict=True)
+        )
+        if by_value not in self._indexes:
+            self._indexes[by_value] = _Index(_text_keys(self._cells, self.fields, by_value))
+        return self._indexes[by_value].find(_text_keys(distinct, fields, by_value)).take(which)
 
     def in_words(self, number: int) -> str:
         """One group, as in "country=Spain, month=3"."""
@@ -107,8 +129,11 @@ def _distinct(cells: Sequence[pa.Array]) -> tuple[np.ndarray, list[pa.Array]]:
     return which, [column.take(to_arrow(examples)) for column in cells]
 
 
-def _text_keys(cells: Sequence[pa.Array], fields: Sequence[pa.Field]) -> Spans:
+def _text_keys(cells: Sequence[pa.Array], fields: Sequence[pa.Field], by_value: Sequence[bool]) -> Spans:
+    """A key for each row, from the text of its cells. Those that go `by_value` lose the zeros that end a fraction."""
     texts = [as_text(each.cast(plain_type(field.type)), field.type) for each, field in zip(cells, fields, strict=True)]
+    for place in np.flatnonzero(by_value):
+        texts[place] = pc.replace_substring_regex(texts[place], r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
     return Spans.of_lists(_keys(texts))
 
 

@@ -9,6 +9,7 @@ from ..storage.finding import find_files
 from .formats.container import Container, Request
 from .formats.delimited import DelimitedFile
 from .formats.detecting import open_file
+from .formats.snapshots import snapshot_of
 from .guessing.choosing import choose
 from .plan import Dialect
 lazy from .formats.objects import open_object
@@ -19,9 +20,14 @@ def open_tables(
 ) -> Iterator[tuple[Container, Dialect | None]]:
     """The containers of a path or an object, each with its dialect."""
     reading = Reading(layout="table", header=True, encoding=encoding)
-    request = Request(reading, job.budget, 1, remote=False)
-    if isinstance(given, Held):
-        yield open_object(given.table, request), None
-        return
-    for container in filter(None, (open_file(file, request) for file in find_files([given], filesystem))):
-        yield container, choose(container, reading, None).dialect if isinstance(container, DelimitedFile) else None
+    request = Request(reading, job.budget, 1, remote=False, first_sheet=True)
+    source = given.table if isinstance(given, Held) else given
+    snapshot = snapshot_of(source, filesystem)
+    if snapshot and snapshot.stream is not None:
+        yield open_object(snapshot.stream, request), None
+    elif isinstance(given, Held) and not snapshot:
+        yield open_object(source, request), None
+    else:
+        files = snapshot.files if snapshot else find_files([source], filesystem)
+        for container in filter(None, (open_file(file, request) for file in files)):
+            yield container, choose(container, reading, None).dialect if isinstance(container, DelimitedFile) else None

@@ -204,7 +204,12 @@ def _refuse_managed_tables(files: list[File], searched: set[str]) -> None:
             if kind := table_kind(file.filesystem, folder):
                 raise InputError(
                     f"{file.name} is part of the {kind} table {redact(folder)}, whose files include deleted"
-                    " rows; " + ("export the table to Parquet" if kind == "Hudi" else "name that folder alone")
+                    " rows; "
+                    + (
+                        "export the table to Parquet"
+                        if kind == "Hudi"
+                        else "name that folder alone, by its path or URL"
+                    )
                 )
             path = folder
 

@@ -1,5 +1,7 @@
 """`recount` and `recommend` take tables that were edited, or made elsewhere."""
 
+from decimal import Decimal
+
 import duckdb
 import pandas as pd
 import polars as pl
@@ -22,14 +24,14 @@ def rules():
     return arm.rules(OLD, mincount=10, minconf=0.3, catalog=names, label="name")
 
 
-@pytest.mark.parametrize("form", ["csv", "jsonl", "arrow", "pandas", "sets", "polars", "sql"])
+@pytest.mark.parametrize("form", ["csv", "jsonl", "arrow", "pandas", "tuple", "frozenset", "polars", "sql"])
 def test_every_form_of_a_result_is_as_good_as_the_saved_one(form, rules, tmp_path):
     def table():
         if form in ("csv", "jsonl"):
             rules.write(path := tmp_path / f"rules.{form}")
             return path
-        if form == "sets":
-            return rules.to_pandas(lists="tuple").assign(note="mine")
+        if form in ("tuple", "frozenset"):
+            return rules.to_pandas(lists=form).assign(note="mine")
         return {"arrow": pa.table, "pandas": arm.Result.to_pandas, "polars": pl.DataFrame, "sql": duckdb.from_arrow}[
             form
         ](rules)
@@ -104,3 +106,27 @@ def test_a_faulty_table_is_named(text, said, tmp_path):
     (tmp_path / "mine.csv").write_text(text)
     with pytest.raises(arm.InputError, match=said):
         arm.recount(tmp_path / "mine.csv", NEW)
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize("groups", [[1.0, 2.5], [Decimal("1.00"), Decimal("0.50")], ["-x", "'90s"], ["1.1", "1.10"]])
+def test_groups_are_found_again_after_a_text_format(groups, form, tmp_path):
+    sales = pa.table({"items": OLD[:100], "store": groups * 50})
+    rules = arm.rules(sales, column="items", by="store", mincount=10, minconf=0.1)
+    rules.write(path := tmp_path / f"rules.{form}")
+    assert rows(arm.recount(path, sales, column="items")) == rows(rules)
+    assert len(arm.recommend(path, sales, column="items")) == len(arm.recommend(rules, sales, column="items")) > 0
+    assert "has no baskets of" in arm.recount(path, sales.take([0, 2]), column="items").stats["notes"][-1]
+
+
+def test_an_edited_confidence_ranks_the_offers():
+    counts = {"count": [9, 1], "antecedent_count": [10, 10], "consequent_count": [9, 9]}
+    edited = pa.table({"antecedent": [["a"], ["a"]], "consequent": [["b"], ["c"]], **counts, "confidence": [0.1, 0.99]})
+    assert rows(arm.recommend(edited, with_items=["a"]), "item") == [("c",), ("b",)]
+
+
+@pytest.mark.parametrize("name", ["rules.xlsx", "rules.csv"])
+def test_joined_lists_are_refused_with_a_way_out(rules, name, tmp_path):
+    rules.write(tmp_path / name, join=" + ")
+    with pytest.raises(arm.InputError, match="CSV without --join"):
+        arm.recount(tmp_path / name, NEW)

@@ -10,7 +10,7 @@ from armine_stream.results.facts import KEPT, PREPARED, facts
 def test_every_option_that_changes_the_answer_has_words():
     of_the_layout = {"layout", "column", "item_sep", "basket", "item", "label", "header", "no_header", "sep", "skip"}
     of_the_text = {"null", "encoding", "decimal", "date_format"}
-    said_apart, unsaid = {"target", "top", "sort"}, {"cuts", "unordered", "max_results", "measure"}
+    said_apart, unsaid = {"target", "top", "sort"}, {"saved_item", "cuts", "unordered", "max_results", "measure"}
     options = {field.name for group in (Reading, Selection, RuleOptions) for field in fields(group)}
     assert options - {*KEPT, *PREPARED} == of_the_layout | of_the_text | said_apart | unsaid
 

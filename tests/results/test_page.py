@@ -211,7 +211,7 @@ def test_a_dot_of_the_scatter_leads_to_its_rule(show):
 def test_names_are_only_text(show, as_label):
     markup = ["</script><script>alert(1)</script>", "<!--<script>", "<img src=x onerror=alert(1)>", "&lt; \"'`\\ ${x}"]
     plain = [*markup, "/* insert data */", "__proto__", "a&b=c#d%20+", "日本, é;"]
-    guarded = ["=1+1", "@SUM(A1)", "-2+3", "007", "3-4", "1E5"]
+    guarded = ["=1+1", "@SUM(A1)", "-2+3", "007", "3-4", "1E5", "TRUE", "MARCH1"]
     names = [*plain, *guarded, "\x1b[31mred\u202e"]
     codes = [f"code {number}" for number in range(len(names))] if as_label else names
     lines = {

@@ -71,7 +71,7 @@ def test_a_recount_leads_with_what_really_changed(show):
     rules, later = arm.rules(tea_with(90, 100), mincount=5), tea_with(50, 100)
     page = show(arm.recount(rules, later))
     real = len(arm.recount(rules, later, alpha=0.05))
-    expect(page.locator("#views")).to_contain_text(f"In {real} of the 4 rules here, the difference is more than chance")
+    expect(page.locator("#views")).to_contain_text(f"{real} of the 4 rules here differs by more than chance")
     assert real == 1 and bars(page) == ["Before 90.0%", "Now 50.0%"]
     expect(column(page, "Confidence").first).to_have_text("50.0% was 90.0%")
 
@@ -102,5 +102,18 @@ def test_a_recount_by_group_says_which_differences_are_real(show, stores):
     rules, reading = arm.rules(tea_with(60, 100), mincount=5), {"column": "items", "by": "store"}
     page = show(arm.recount(rules, stores, **reading), "confidence=80")
     real = arm.recount(rules, stores, **reading, alpha=0.05).to_arrow().to_pylist()
-    expect(page.locator("#views")).to_contain_text(f"In {sum(row['confidence'] >= 0.8 for row in real)} of the 7 rows")
+    expect(page.locator("#views")).to_contain_text(f"{sum(row['confidence'] >= 0.8 for row in real)} of the 7 rows")
     assert bars(page) == ["north 90.0%", "south 50.0%", "(empty) 50.0%"]
+    expect(column(page, "Confidence").first).to_have_text("90.0%")  # the old one was of all the stores
+
+
+def test_bars_say_how_much_of_the_data_they_leave_out(show, stores):
+    page = show(arm.rules(stores, column="items", by="store", minsup=0.1, minconf=0.8))
+    alone = page.locator("section", has=page.get_by_role("heading", name="In one group only"))
+    expect(alone.locator("li")).to_have_count(1)
+    expect(alone).to_contain_text("store north: 90 of 100 baskets. Groups with 66.7% of the baskets have no such row")
+
+
+def test_a_best_seller_joins_no_family_of_itemsets(show):
+    baskets = [[*own, *["postage"] * bool(number % 4)] for number in range(40) for own in (["gin", "tonic"], ["tea"])]
+    expect(show(arm.mine(baskets, mincount=5)).locator(".network a")).to_have_count(2)

@@ -1,21 +1,21 @@
-// The views that set rates side by side as bars: for one item, an explanation, a recount and groups.
+// The views that set rates side by side as bars: for one item, an explanation and a recount.
 
-import { basketsOf, bestFirst, described, figure, hasAny, lengthOf, namesOf, patternOf } from "./result.js";
-import { allRows, groups, isRules, rateKey, sides, trialsOf, valueOf } from "./result.js";
+import { basketsOf, bestFirst, described, figure, hasAny, isRules, lengthOf, namesOf } from "./result.js";
+import { rateKey, sides, trialsOf, valueOf } from "./result.js";
 import { NOUN, counted, element, groupWords, isBeyondChance, panel, percent } from "./words.js";
 import { rowLinks, sentence, whole, written } from "./words.js";
 
-const COMPARED = 6;
-const MOST_GROUPS_DRAWN = 6;
+export const COMPARED = 6;
+const PARTNERS_DRAWN = 20;
 
-const rateOf = (row) => valueOf(rateKey, row);
-const RATE_IN_WORDS = {
+export const rateOf = (row) => valueOf(rateKey, row);
+export const RATE_IN_WORDS = {
   confidence: "Each bar is a confidence: of the baskets with the left side, the share that also hold the right.",
   support: "Each bar is a support: the share of the baskets that hold all the items.",
 }[rateKey];
 
 /** A list of entries on one scale. Each has a `title`, `bars` of a caption and a share, and a `note`. */
-function comparison(entries) {
+export function comparison(entries) {
   const greatest = Math.max(...entries.flatMap(({ bars }) => bars.map(({ share }) => share || 0)));
   const bar = ({ caption, share, isMain }) => {
     const fill = element("span", { className: isMain ? "fill main" : "fill" });
@@ -42,7 +42,9 @@ function itemsetsView(item, rows) {
 
 /** For an item, a panel of the simplest rules that have it on the left, and one for the right. */
 function rulesView(item, rows) {
-  const titles = [`Rules that start from ${item.name}`, `Rules that lead to ${item.name}`];
+  const titles = figure.rank
+    ? [`The partners of ${item.name}`, `Items that have ${item.name} as a partner`]
+    : [`Rules that start from ${item.name}`, `Rules that lead to ${item.name}`];
   const isIt = (number) => number === item.number;
   const entry = (row) => ({
     title: rowLinks(row),
@@ -54,8 +56,10 @@ function rulesView(item, rows) {
   });
   const panels = sides.flatMap((side, place) => {
     const own = rows.filter((row) => hasAny([side], row, isIt));
-    const shown = Array.from(bestFirst(own, (row) => -lengthOf(row)).subarray(0, COMPARED), entry);
-    const which = shown.length < own.length ? `The shortest ${shown.length} of ` : "";
+    const most = figure.rank && !place ? PARTNERS_DRAWN : COMPARED;
+    const shown = Array.from(bestFirst(own, (row) => -valueOf("rank", row) || -lengthOf(row)).subarray(0, most), entry);
+    const which =
+      shown.length < own.length ? `The ${figure.rank ? "best ranked" : "shortest"} ${shown.length} of ` : "";
     const hint = `${which}${counted(own.length, "rule")} here with it on the “${side.title}” side. ${RATE_IN_WORDS}`;
     return own.length ? [panel(titles[place], hint, comparison(shown))] : [];
   });
@@ -98,20 +102,24 @@ export function explanationView(rows) {
     ],
     note: sentence(row),
   }));
-  const title = `${counted(rows.length, "combination")} ${rows.length === 1 ? "covers" : "cover"} ${percent(covered)} of the ${counted(cases, "case")}`;
+  const subject = `${counted(rows.length, "combination")} ${rows.length === 1 ? "covers" : "cover"}`;
+  const title = `${subject} ${percent(covered)} of the ${counted(cases, "case")}`;
   const hint =
-    "The strip is all the cases, and what each combination adds to those before it. These are associations, and need not be causes.";
+    "The strip is all the cases, and what each combination adds to those before it. " +
+    "These are associations, and need not be causes.";
   return [panel(title, hint, strip, comparison(entries))];
 }
 
-function verdict(row) {
+export function verdict(row) {
   const words = isBeyondChance(row) ? "More than chance would explain" : "Could be chance";
   return valueOf("p_change", row) >= 0 ? `${words} (p ${written("p_change", row).replace(/^\d/, "= $&")}).` : "";
 }
 
-function howManyAreReal(rows) {
+export function howManyAreReal(rows) {
   const real = rows.filter(isBeyondChance).length;
-  return `In ${real ? whole(real) : "none"} of the ${counted(rows.length, NOUN)} here, the difference is more than chance.`;
+  const subject = `${real ? whole(real) : "None"} of the ${counted(rows.length, NOUN)} here`;
+  const needed = ` With so many tested, that takes a p of ${described.beyondChance.toPrecision(2)} or less.`;
+  return `${subject} ${real > 1 ? "differ" : "differs"} by more than chance.${described.beyondChance < 1 ? needed : ""}`;
 }
 
 const beforeBars = (row) =>
@@ -131,53 +139,4 @@ export function changesView(rows) {
   return [
     panel(isTested ? "What changed" : "How often the first rows hold", `${hint} ${RATE_IN_WORDS}`, comparison(entries)),
   ];
-}
-
-/** The rate of some rows taken together. */
-function pooledRate(rows) {
-  const sum = (of) => rows.reduce((total, row) => total + of(row), 0);
-  return sum((row) => valueOf("count", row)) / sum(trialsOf);
-}
-
-let patterns; // each rule or itemset's rows in all the groups, whatever the filters
-
-/** The rows that differ most from the same rule or itemset in other groups. */
-export function groupsView(rows) {
-  patterns ??= Map.groupBy(allRows, patternOf);
-  const pooled = new Map([...patterns].map(([pattern, alike]) => [pattern, pooledRate(alike)]));
-  const inErrors = (row) => {
-    const usual = pooled.get(patternOf(row));
-    return Math.abs(rateOf(row) - usual) * Math.sqrt(trialsOf(row) / (usual * (1 - usual)));
-  };
-  const isTested = described.againstOthers;
-  const comparable = rows.filter((row) => isTested || patterns.get(patternOf(row)).length > 1);
-  const clearest = Map.groupBy(
-    bestFirst(comparable, isTested ? (row) => -valueOf("p_change", row) : inErrors),
-    patternOf,
-  );
-
-  const entries = [...clearest.values()].slice(0, COMPARED).map(([row]) => {
-    const others = patterns.get(patternOf(row)).filter((other) => other !== row);
-    const barOf = (each) => ({
-      caption: groups.map((group) => namesOf(group, each)[0].name).join(", "),
-      share: rateOf(each),
-      isMain: each === row,
-    });
-    const rest =
-      others.length < MOST_GROUPS_DRAWN
-        ? others.map(barOf)
-        : [{ caption: `${whole(others.length)} other groups`, share: pooledRate(others) }];
-    return {
-      title: rowLinks(row),
-      bars: [barOf(row), ...(others.length ? rest : beforeBars(row))],
-      note: `${groupWords(row)}: ${written("count", row)} of ${counted(trialsOf(row), "basket")}. ${verdict(row)}`,
-    };
-  });
-  const limits = isTested
-    ? howManyAreReal(rows)
-    : `These differences are not tested, and a group has no bar where the ${NOUN} was not kept.`;
-  const hint = entries.length
-    ? `${limits} The clearest are drawn. ${RATE_IN_WORDS}`
-    : `No ${NOUN} here was kept in two groups.`;
-  return [panel("What differs between the groups", hint, comparison(entries))];
 }

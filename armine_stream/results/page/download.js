@@ -5,6 +5,8 @@ import { NOUN, element } from "./words.js";
 
 const FORMULA = /^(\s*[=+\-@]|[\t\r])/;
 const NUMERIC = /^[\d\s.,:/()%$€£eE+-]*\d[\d\s.,:/()%$€£eE+-]*$/;
+const MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+const TRUTH_OR_DATE = new RegExp(`^(true|false|${MONTH}[ /-]?\\d+|\\d+[ /-]?${MONTH})$`, "i");
 const READS_THE_SAME = /^(-?(0|[1-9]\d{0,10})(\.\d{0,3}[1-9])?|\d{4}-\d\d-\d\d)$/;
 
 const quoted = (text) => (/[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
@@ -15,6 +17,7 @@ function textCell(text) {
   return quoted(wouldChange ? `'${text}` : text);
 }
 
+const nameCell = (text) => (TRUTH_OR_DATE.test(text) ? `'${text}` : textCell(text));
 const figureCell = (value) => (Number.isNaN(value) ? "" : String(value).replace("Infinity", "inf"));
 
 export function downloadCsv(rows) {
@@ -27,7 +30,7 @@ export function downloadCsv(rows) {
   const columns = [
     ...groups.map((group) => [group.key, (row) => textCell(namesOf(group, row)[0].code)]),
     ...figures.filter(isOfGroup).map(ofFigure),
-    ...sides.map((side) => [`${side.title} (names)`, (row) => textCell(names(side, row))]),
+    ...sides.map((side) => [`${side.title} (names)`, (row) => nameCell(names(side, row))]),
     ...figures.filter((each) => !isOfGroup(each)).map(ofFigure),
     ...sides.map((side) => [side.key, (row) => quoted(JSON.stringify(namesOf(side, row).map((item) => item.code)))]),
   ];

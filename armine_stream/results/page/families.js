@@ -1,5 +1,6 @@
 // Families: small groups of items that the rows link closely with each other.
 
+import { allRows, basketsOf, groupOf } from "./result.js";
 import { bestFirst, isRules, items, itemsOf, lengthOf, numbersOf, sides, valueOf } from "./result.js";
 
 const ROWS_WEIGHED = 20000;
@@ -16,11 +17,16 @@ function closenessAmong(rows) {
     const cosine = count(row) / Math.sqrt(valueOf("antecedent_count", row) * valueOf("consequent_count", row));
     return cosine * (1 - 1 / valueOf("lift", row));
   };
+  // An item's commonest itemset is the item alone, where the result has that.
   const commonest = new Float64Array(items.length);
-  for (const row of isRules ? [] : rows) {
+  for (const row of isRules ? [] : allRows.filter((each) => groupOf(each) === groupOf(rows[0]))) {
     for (const number of numbersOf(sides[0], row)) commonest[number] = Math.max(commonest[number], count(row));
   }
-  const ofItemset = (row) => count(row) / Math.max(...Array.from(numbersOf(sides[0], row), (each) => commonest[each]));
+  const ofItemset = (row) => {
+    const counts = Array.from(numbersOf(sides[0], row), (number) => commonest[number]);
+    const byChance = counts.reduce((baskets, each) => (baskets * each) / basketsOf(row), basketsOf(row));
+    return (count(row) - byChance) / Math.max(...counts);
+  };
   const pairsIn = (row) => (lengthOf(row) * (lengthOf(row) - 1)) / 2;
   return (row) => (isRules ? ofRule : ofItemset)(row) / pairsIn(row);
 }

@@ -47,7 +47,12 @@ export function picks() {
   return given.map(([key, code]) => ({ key, code, name: PICKS.get(key).names.get(code), ...PICKS.get(key) }));
 }
 
-const typedNumber = (text) => (/^(\d+[.,]?\d*|[.,]\d+)$/.test(text) ? Number(text.replace(",", ".")) : NaN);
+/** The number that a text means. A comma is a decimal mark, unless it plainly parts thousands. */
+function typedNumber(text) {
+  const plain = /^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text) ? text.replaceAll(",", "") : text.replace(",", ".");
+  return /^(\d+\.?\d*|\.\d+)$/.test(plain) ? Number(plain) : NaN;
+}
+
 const typedCount = (text) => (/^\d+([,.\s]\d{3})*$/.test(text) ? Number(text.replace(/\D/g, "")) : NaN);
 
 /** The share that a text means: 0.6, 60 and 60% are the same, and 1 is all, as in the command's options. */

@@ -77,7 +77,9 @@ function familyCard(family, place, rows) {
     edited.delete("among");
     for (const item of family.members) edited.append("among", item.code);
   });
-  const link = own.length ? element("a", { href }, `Show the ${counted(own.length, NOUN)} among these`) : [];
+  const link = own.length
+    ? element("a", { href }, `Show the ${counted(own.length, NOUN)} among these`)
+    : element("p", { className: "hint" }, `They meet only in longer ${NOUN}s.`);
   const card = element(
     "article",
     { className: "family", tabIndex: -1 },

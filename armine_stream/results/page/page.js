@@ -6,7 +6,8 @@ import { setting, testOfPick } from "./filters.js";
 import { NOUN, asTyped, byId, counted, element, listed, whole } from "./words.js";
 import { picker } from "./picker.js";
 import { familiesView } from "./network.js";
-import { changesView, explanationView, groupsView, itemView } from "./comparisons.js";
+import { changesView, explanationView, itemView } from "./comparisons.js";
+import { groupsView } from "./groups.js";
 import { showScatter } from "./scatter.js";
 import { setUpTable, showTable } from "./table.js";
 import { downloadCsv } from "./download.js";
@@ -50,6 +51,7 @@ function showFixedParts() {
 function setUpFilters() {
   const places = [...PICKS].filter(([, { place }]) => place);
   byId("place").append(...places.map(([value, { place }]) => element("option", { value }, place)));
+  if (figure.rank) byId("place").value = "if";
   byId("pickers").prepend(picker("item", "Look up an item", items, (item) => go(picking(byId("place").value, item))));
   for (const [place, group] of groups.entries()) {
     byId("pickers").append(
@@ -66,7 +68,9 @@ function setUpFilters() {
     let timer;
     const apply = () => {
       clearTimeout(timer);
-      if (input.value.trim() !== (address().get(key) ?? "")) go(setting(key, input.value.trim()));
+      const [text, before] = [input.value.trim(), address().get(key) ?? ""];
+      // Back then drops a bound in one step, however it was typed.
+      if (text !== before) location[text && before ? "replace" : "assign"](linkTo(setting(key, text)));
     };
     input.oninput = () => {
       clearTimeout(timer);
@@ -117,7 +121,8 @@ function showLeftOut() {
     const held = allRows.filter(testOfPick(pick)).length;
     const has = `The result has ${counted(total, NOUN)} for “${pick.words}: ${pick.name.name}”`;
     if (held === total) return `${has}, and none is left out.`;
-    return `${has}: ${whole(held)} on this page, and ${whole(total - held)} left out.${described.depth ? ` Its ${promise()}, are here.` : ""}`;
+    const best = described.depth ? ` Its ${promise()}${isRules ? "," : ""} are here.` : "";
+    return `${has}: ${whole(held)} on this page, and ${whole(total - held)} left out.${best}`;
   });
   byId("left-out").hidden = !notes.length;
   byId("left-out").replaceChildren(...notes.map((note) => element("p", {}, note)));
@@ -139,7 +144,7 @@ function viewsOf(matching) {
 function whyNothing() {
   if (described.total) return `No ${NOUN}${ON_THIS_PAGE} matches these filters.`;
   if (isExplanation) return "Nothing stands out: no combination goes with this outcome by more than chance.";
-  if (described.kind === "recount") return "No row was kept.";
+  if (described.kind === "recount" && described.beyondChance === 1) return "Nothing differs by more than chance.";
   return `No ${NOUN}s were found. Lower thresholds or fewer conditions may find some.`;
 }
 
@@ -185,6 +190,19 @@ function reveal(part) {
   if (document.activeElement === document.body || !isInSight) part.focus({ preventScroll: true });
 }
 
+/** Does some long work while its button says so. */
+function whileBusy(button, work) {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
+  requestAnimationFrame(() =>
+    setTimeout(() => {
+      work();
+      button.ariaDisabled = null;
+    }),
+  );
+}
+
+history.scrollRestoration = "manual"; // `reveal` knows better where the change is
 addEventListener("hashchange", () => {
   const focused = document.activeElement;
   const changed = show();
@@ -195,8 +213,9 @@ addEventListener("hashchange", () => {
 showFixedParts();
 setUpFilters();
 setUpTable();
-byId("download").onclick = () => downloadCsv(shown.matching);
+byId("download").onclick = ({ target }) => whileBusy(target, () => downloadCsv(shown.matching));
 new ResizeObserver(allowForBar).observe(byId("bar"));
 new ResizeObserver(() => showScatter(shown.matching)).observe(byId("scatter").querySelector("canvas"));
 byId("scatter").ontoggle = () => showScatter(shown.matching);
 show();
+if (address().has("page")) reveal(byId("list"));

@@ -1,8 +1,8 @@
 // The table of the matching rows, a page at a time, with the controls that order it.
 
 import { figure, figures, groups, isRules, itemsetOf, namesOf, sides, valueOf } from "./result.js";
-import { USUAL_SORT, address, go, setting, sorting } from "./filters.js";
-import { NOUN, byId, element, nameLinks, sentence, whole, written } from "./words.js";
+import { USUAL_SORT, address, go, linkTo, setting, sorting } from "./filters.js";
+import { NOUN, OLD_IS_OVERALL, byId, element, nameLinks, sentence, whole, written } from "./words.js";
 
 const TABLE_ROWS = 25;
 
@@ -17,9 +17,9 @@ function shownFigures() {
 
 function heading(column) {
   const { column: sorted, reversed } = sorting();
-  const onclick = () => go(setting("sort", column === sorted && !reversed ? `-${column.key}` : column.key));
+  const href = linkTo(setting("sort", column === sorted && !reversed ? `-${column.key}` : column.key));
   const title = sortable.includes(column)
-    ? element("button", { type: "button", id: `sort-${column.key}`, onclick }, column.title)
+    ? element("a", { id: `sort-${column.key}`, href }, column.title)
     : column.title;
   const risesFirst = !column.values || column.smallestIsBest;
   const ariaSort = column === sorted ? (risesFirst === reversed ? "descending" : "ascending") : null;
@@ -28,9 +28,10 @@ function heading(column) {
 }
 
 function cell(column, row) {
-  const before = figure[`old_${column.key}`]
-    ? [" ", element("small", {}, `was ${written(`old_${column.key}`, row)}`)]
-    : [];
+  const before =
+    figure[`old_${column.key}`] && !OLD_IS_OVERALL
+      ? [" ", element("small", {}, `was ${written(`old_${column.key}`, row)}`)]
+      : [];
   const node = column.values
     ? element("td", { className: "figure", title: String(valueOf(column.key, row)) }, written(column.key, row), before)
     : element("td", { className: "names" }, nameLinks(column.filter, namesOf(column, row), true));

@@ -72,6 +72,9 @@ export const rowLinks = (row) =>
 
 export const groupWords = (row) => groups.map((group) => `${group.title} ${namesOf(group, row)[0].name}`).join(", ");
 
+/** Whether a recount's rows are of groups, while their old figures are of all the baskets. */
+export const OLD_IS_OVERALL = groups.length > 0 && !figure.old_baskets;
+
 export const isBeyondChance = (row) => valueOf("p_change", row) <= described.beyondChance;
 
 const bold = (text) => element("strong", {}, element("bdi", {}, text));
@@ -110,7 +113,7 @@ function changeSentence(row) {
   const what = described.againstOthers ? "The difference from the other groups" : "The change";
   const verdict = isBeyondChance(row) ? "is more than chance would explain" : "could be chance";
   return [
-    before >= 0 ? ` In the saved result it was ${percent(before)}.` : "",
+    before >= 0 ? ` In the saved result${OLD_IS_OVERALL ? ", with no groups," : ""} it was ${percent(before)}.` : "",
     valueOf("p_change", row) >= 0 ? ` ${what} ${verdict}.` : "",
   ];
 }

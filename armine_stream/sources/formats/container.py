@@ -28,6 +28,7 @@ class Request:
     footers: int = 0  # bytes in the Parquet footers that stay parsed between scans
     pieces: list[Piece] = field(default_factory=list)  # of the inputs that are read in larger ones than usual
     item_type: pa.DataType | None = None  # of the largest file, for one that shows no item
+    first_sheet: bool = False  # whether a workbook's other sheets are passed over, where --sheet is not about it
 
     def takes(self, piece: Piece) -> None:
         """Notes the memory that an input takes in one go, if that is unusual. Raises if no thread can have it."""

@@ -187,7 +187,7 @@ def _frame_batches(frame: Any, name: str, chunk: int) -> Iterator[pa.RecordBatch
         if kind.kind == "O" and _needs_spelling(frame.iloc[:, place]):
             frame.isetitem(place, frame.iloc[:, place].astype("string"))
         elif kind.name == "object" and {set, frozenset} & set(map(type, frame.iloc[:, place])):
-            frame.isetitem(place, frame.iloc[:, place].map(_copied))
+            frame.isetitem(place, frame.iloc[:, place].map(_in_order))
     sparse = any(hasattr(kind, "fill_value") for kind in frame.dtypes)
     index = any(frame.index.names)  # a named index may be the basket's key
     step = max(1, min(chunk // 8, 8 * chunk // max(1, frame.shape[1])))
@@ -235,6 +235,13 @@ def _basket_batches(baskets: Iterator[Any], name: str, chunk: int) -> Iterator[p
             yield batch_of(items=pa.concat_arrays([each.cast(pa.list_(kind)) for each in waiting]))
             waiting = []
     yield from (batch_of(items=lists) for lists in waiting)
+
+
+def _in_order(cell: Any) -> list[Any] | None:
+    """As `_copied`, with a set in ascending order, which is that of any labels that a result gave beside it."""
+    return (
+        sorted(cell, key=lambda item: (str(type(item)), item)) if isinstance(cell, set | frozenset) else _copied(cell)
+    )
 
 
 def _copied(basket: Any) -> list[Any] | None:

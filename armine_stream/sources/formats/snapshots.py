@@ -43,7 +43,7 @@ def snapshot_of(inputs: Any, filesystem: Any) -> Snapshot | None:
         if "deltalake" in libraries:
             return _of_delta(inputs)
         if "pyiceberg" in libraries:
-            return _of_iceberg(inputs)
+            return _of_iceberg(inputs) if hasattr(inputs, "scan") else Snapshot([], inputs.to_arrow_batch_reader())
         return _of_dataset(inputs) if "pyarrow" in libraries and hasattr(inputs, "get_fragments") else None
 
 
@@ -59,7 +59,7 @@ def _blamed_on(name: str) -> Iterator[None]:
 
 def _at(given: str, filesystem: Any) -> Snapshot | None:
     """The snapshot of the table at a path. Its library cannot use a `filesystem` of the caller's."""
-    if given in ("", "-") or filesystem is not None:
+    if given in ("", "-") or not (filesystem is None or is_local(filesystem)):
         return None
     filesystem, path = locate(given, None)
     place = os.path.abspath(path) if is_local(filesystem) else given
@@ -92,10 +92,12 @@ def _of_delta(table: Any) -> Snapshot:
         )
     added = pa.table(table.get_add_actions(flatten=True)).sort_by("path")
     root, names = unquote(root) if root.startswith("file:") else root, table.metadata().partition_columns
-    files = []
+    # A file that is older than a column lacks it. A constant serves only where the file has no column of its name.
+    later = (each for each in pa.schema(table.schema().to_arrow()) if not pa.types.is_nested(each.type))
+    files, empty = [], {each.name: pa.nulls(1, stored_type(each.type))[0] for each in later}
     for row, path in enumerate(map(unquote, added["path"].to_pylist())):
         place = path if re.match(r"\w+:/", path) else f"{root}/{path}"
-        files += _files(place, None, {name: added[f"partition.{name}"][row] for name in names})
+        files += _files(place, None, empty | {name: added[f"partition.{name}"][row] for name in names})
     return _checked(files, root)
 
 

@@ -46,11 +46,13 @@ def open_workbook(file: File, request: Request) -> DelimitedFile | None:
         try:
             handle.seek(0)
             book = python_calamine.load_workbook(io.BytesIO(handle.read()))
-            title, sheet = _wanted_sheet(file, book, request.reading.sheet)
+            title, sheet = _wanted_sheet(file, book, request.reading.sheet, request.first_sheet)
         except python_calamine.CalamineError as error:
             raise InputError(f"cannot read the workbook {file.name} ({error}); save it again") from None
     record("source_bytes_read", file.size)
-    text = replace(file, name=f"sheet {title!r} of {file.name}", size=0, pipe=Pipe(_as_csv(sheet)))
+    text = replace(
+        file, name=f"sheet {title!r} of {file.name}", size=0, pipe=Pipe(_as_csv(sheet, request.reading.decimal))
+    )
     request = replace(request, reading=replace(request.reading, encoding="utf-8"))
     container = DelimitedFile(text, first_lines(text, "utf-8", request.reading.skip or 0), request)
     container.declared_separator, container.kind = ",", "workbook"
@@ -98,8 +100,8 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _wanted_sheet(file: File, book: Any, wanted: str | None) -> tuple[str, Any]:
-    """The title and the cells of the sheet that was named, or else of the only one that shows anything."""
+def _wanted_sheet(file: File, book: Any, wanted: str | None, first: bool) -> tuple[str, Any]:
+    """The title and the cells of the sheet that was named, or else of the only or `first` one that shows any."""
     sheets = [each for each in book.sheets_metadata if each.typ == type(each.typ).WorkSheet]
     if wanted is not None:
         names = [each.name for each in sheets]
@@ -111,14 +113,14 @@ def _wanted_sheet(file: File, book: Any, wanted: str | None) -> tuple[str, Any]:
     load = partial(book.get_sheet_by_name, load_merged_cells=True)
     if len(titles) > 1:
         firsts = {title: row for title in titles if (row := next(filter(any, _rows(load(title))), None))}
-        if len(firsts) > 1:
+        if len(firsts) > 1 and not first:
             ways = [Way({"sheet": title}, "", [*filter(None, row)], "row") for title, row in firsts.items()]
             raise refusal(f"{file.name} has several sheets", ways)
         titles = [*firsts, *titles]
     return titles[0], load(titles[0])
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
+def _rows(sheet: Any, decimal: str = ".") -> Iterator[list[str]]:
     """A sheet's rows as text. A cell that is merged over several rows stands in each, as an order's number does."""
     if not sheet.height:
         return
@@ -128,16 +130,16 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
             continued[number].append(left - sheet.start[1])
     above: list[str] = []
     for number, cells in enumerate(sheet.iter_rows()):
-        row = [cell if type(cell) is str else _as_seen(cell) for cell in cells]
+        row = [cell if type(cell) is str else _as_seen(cell, decimal) for cell in cells]
         for place in continued.get(number, ()):
             row[place] = above[place]
         yield (above := row)
 
 
-def _as_csv(sheet: Any) -> IO[bytes]:
+def _as_csv(sheet: Any, decimal: str) -> IO[bytes]:
     """A sheet's rows, in a file with no name."""
     copy = tempfile.TemporaryFile(dir=temporary_root())  # noqa: SIM115 (it goes with the source)
-    text, rows = io.TextIOWrapper(copy, "utf-8", newline=""), _rows(sheet)
+    text, rows = io.TextIOWrapper(copy, "utf-8", newline=""), _rows(sheet, decimal)
     with spilling():
         while some := list(islice(rows, 10_000)):
             checkpoint()
@@ -146,8 +148,8 @@ def _as_csv(sheet: Any) -> IO[bytes]:
     return copy
 
 
-def _as_seen(cell: Any) -> str:
+def _as_seen(cell: Any, decimal: str) -> str:
     """A cell's text. A spreadsheet shows 15 digits of a number, and no `.0`."""
     if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e21 else f"{cell:.15g}"
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e21 else f"{cell:.15g}".replace(".", decimal)
     return str(cell).upper() if isinstance(cell, bool) else str(cell)

@@ -12,6 +12,7 @@ from ...base.arrays import to_arrow, to_numpy, true_at
 from ...base.bits import ONE, ZERO
 from ...base.jit import kernel
 from ...errors import InputError
+from ...runtime.activity import skip
 from ..rows import Rows
 from ..values import PLACEHOLDERS, encode, matching, plain
 
@@ -67,6 +68,7 @@ def amounts_in(rows: Rows, name: str, decimal: str) -> tuple[np.ndarray, np.ndar
     """A column's numbers in fixed point, as wholes and millionths, whose sums are exact. An empty cell is 0."""
     numbers = checked_numbers(rows, name, decimal, "--value")
     digits = np.finfo(numbers.dtype).precision + (numbers.dtype == np.float32)  # more are the float's own noise
+    skip("cells of --value with no number, which count as 0", int(np.isnan(numbers).sum()))
     numbers = np.where(np.isnan(numbers), 0, numbers.astype(np.float64))
     _require(rows, name, np.abs(numbers) < 1e15, "--value needs a number of at most 15 digits")
     wholes = np.trunc(numbers)

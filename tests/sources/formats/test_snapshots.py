@@ -117,3 +117,21 @@ def test_a_missing_extra_and_a_broken_table_are_named(delta, monkeypatch):
     monkeypatch.setitem(sys.modules, "deltalake", None)
     with pytest.raises(arm.UsageError, match=r"\[delta\]"):
         arm.mine(delta, **OPTIONS)
+
+
+def test_a_column_that_was_added_is_empty_in_older_files(tmp_path):
+    later = sales(2).append_column("till", pa.array([7] * 90))
+    deltalake.write_deltalake(tmp_path, sales(1))
+    deltalake.write_deltalake(tmp_path, later, mode="append", schema_mode="merge")
+    whole = pa.concat_tables([sales(1), later], promote_options="default")
+    for more in ({"by": "till"}, {"where": "till is null"}, {"where": "till = 7 and id > 5"}):
+        assert arm.mine(tmp_path, **OPTIONS, **more).to_arrow() == arm.mine(whole, **OPTIONS, **more).to_arrow()
+
+
+def test_a_catalog_may_be_a_table_and_an_input_a_scan(tmp_path, iceberg):
+    for name in ("old", "new"):
+        deltalake.write_deltalake(tmp_path / "names", pa.table({"sku": [0], "name": [name]}), mode="overwrite")
+    labelled = arm.mine([[0]], mincount=1, catalog=tmp_path / "names", label="name")
+    assert rows(labelled, "labels") == [(["new"],)]
+    scanned = arm.mine(iceberg.scan(row_filter="id < 50"), **OPTIONS)
+    assert rows(scanned) == rows(arm.mine(iceberg, **OPTIONS, where="id < 50"))

@@ -115,3 +115,10 @@ def test_options_that_cannot_apply(save, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(arm.UsageError, match=r"\[excel\]"):
         scan(save(Sales=LINES))
+
+
+def test_values_take_the_decimal_mark_and_those_with_no_number_are_counted(save):
+    path = save(Sales=[["order", "sku", "paid"], [1, "a", 1.125], [2, "a", "2,5"], [3, "a", "=C2*2"], [4, "a", "#N/A"]])
+    result = arm.mine(path, basket="order", item="sku", value="paid", decimal=",", mincount=1)
+    assert rows(result, "value") == [(3.625,)]
+    assert result.stats["skipped"] == {"cells of --value with no number, which count as 0": 2}

@@ -140,3 +140,11 @@ def test_a_key_may_repeat_only_with_the_same_values(products):
 def test_options_that_cannot_apply(options, said, products):
     with pytest.raises((arm.UsageError, arm.InputError), match=said):
         arm.mine(BASKETS, **{"catalog": products} | options, mincount=1)
+
+
+def test_a_live_basket_meets_the_catalog_by_the_column_that_was_mined():
+    catalog = pa.table({"name": ["Gin", "Tonic"], "sku": ["g", "t"], "aisle": ["spirits", "mixers"]})
+    sales = pa.table({"order": [1, 1], "sku": ["g", "t"]})
+    rules = arm.rules(sales, basket="order", item="sku", catalog=catalog, roll_up="aisle", mincount=1)
+    assert arm.recommend(rules, with_items=["g"], catalog=catalog).to_arrow()["item"].to_pylist() == ["mixers"]
+    assert [offer.item for offer in arm.Recommender(rules, catalog=catalog).recommend(["g"])] == ["mixers"]
