@@ -21,6 +21,7 @@ COMMANDS = {
     "mine --top": "mine {input} {threshold} --top 50 --minlen 2 -o {folder}/top.jsonl",
     "rules": "rules {input} {threshold} -o {folder}/rules.parquet",
     "page": "rules {folder}/rules.parquet -o {folder}/rules.html",
+    "workbook": "rules {folder}/rules.parquet --top 200000 -o {folder}/rules.xlsx",
     "partners": "partners {input} -o {folder}/partners.parquet",
     "explain": "explain {input} --target {target}",
     "recount": "recount {folder}/rules.parquet {input} -o {folder}/recount.parquet",

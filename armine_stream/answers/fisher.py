@@ -87,10 +87,8 @@ def _fisher(counts: np.ndarray, excesses: np.ndarray, values: np.ndarray) -> Non
         both, left, right, baskets = counts[0, row], counts[1, row], counts[2, row], counts[3, row]
         if excesses[row] > 0:
             values[row] = _log_upper_tail(both, left, right, baskets, excesses[row], values[row])
-        elif both <= max(0.0, left + right - baskets) or values[row] <= math.log(
-            0.5
-        ):  # up to the mean, it is a half or more
-            values[row] = 0.0
+        elif both <= max(0.0, left + right - baskets) or values[row] <= math.log(0.5):
+            values[row] = 0.0  # up to the mean, the probability is a half or more
         else:
             fewer = _log_upper_tail(left - both + 1, left, baskets - right, baskets, baskets - excesses[row], np.inf)
             values[row] = math.log1p(-math.exp(fewer))

@@ -1,26 +1,34 @@
 """Many itemsets in a prefix tree, for finding those that lie inside a basket or inside another itemset."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ZERO, bit
+from ..base.bits import ONE, ZERO, signed
 from ..base.jit import kernel
 from ..base.lists import DROPPED, Lists
-from ..base.views import list_at
+from ..base.views import list_at, stretch
 from ..base.vocabulary import Table, Vocabulary, slot_of_number
 from ..runtime.activity import checkpoint
 
 _PAIRS_PER_CALL = 1 << 16
-_PAIRS_PER_SET = 1 << 10
+
+
+class _Parents(NamedTuple):
+    """Room for the nodes with children that one set has reached."""
+
+    nodes: np.ndarray
+    below: np.ndarray  # theirs, side by side
+    likely: np.ndarray  # those of them that may have a child for the present item
 
 
 class Trie:
     """A node is a code in a vocabulary of (parent, item). Several trees share it, each under its own numbered root."""
 
     def __init__(self) -> None:
-        self._edges, self._depth = Vocabulary(), 0
-        self._below = np.zeros(0, np.uint64)  # by node, bit `item % 64` for each child: spares most look-ups
+        self._edges = Vocabulary()
+        self._below = np.zeros(1, np.uint64)  # by node, bit `item % 64` for each child: spares most look-ups
 
     @property
     def nodes(self) -> int:
@@ -38,8 +46,7 @@ class Trie:
     def add(self, roots: np.ndarray, itemsets: Lists) -> np.ndarray:
         """The node of each of these ascending, non-empty lists, which it inserts."""
         nodes, rows, lengths = ~roots, np.arange(itemsets.rows), itemsets.lengths
-        self._depth = max(self._depth, int(lengths.max(initial=0)))
-        for depth in range(self._depth):
+        for depth in range(int(lengths.max(initial=0))):
             rows = rows[lengths[rows] > depth]
             items = itemsets.codes[itemsets.offsets[rows] + depth]
             parents = nodes[rows]
@@ -51,12 +58,18 @@ class Trie:
         return nodes
 
     def inside(self, roots: np.ndarray, sets: Lists) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Every (row, node) such that the node's itemset is a subset of that ascending list. Buffers are reused."""
-        pairs = np.empty((2, min(_PAIRS_PER_CALL, _PAIRS_PER_SET * sets.rows)), np.uint32)
-        stack, state = np.empty((self._depth + 1, 2), np.int64), np.array([0, -1])
-        while state[0] < sets.rows:
+        """Every (row, node) such that the node's itemset is a subset of that ascending list. Buffers are reused.
+
+        A row's nodes come together, each after its parent.
+        """
+        longest = len(sets.codes) if sets.rows == 1 else int(sets.lengths.max(initial=0))
+        most = min(self.nodes, 1 << min(longest, 32)) + 2  # for one row, with its root and a place to spoil
+        enough = min(_PAIRS_PER_CALL, most * (sets.rows - 1) + 1)
+        pairs, row = np.empty((2, enough + most), np.uint32), 0
+        parents = _Parents(np.empty(most, np.uint32), np.empty(most, np.uint64), np.empty(most, np.uint32))
+        while row < sets.rows:
             checkpoint()
-            found = _walk(self._edges.table, self._below, ~roots, sets, state, stack, pairs)
+            row, found = _walk(self._edges.table, self._below, ~roots, sets, row, enough, parents, pairs)
             yield pairs[0, :found], pairs[1, :found]
 
 
@@ -66,33 +79,29 @@ def _walk(
     below: np.ndarray,
     roots: np.ndarray,
     sets: Lists,
-    state: np.ndarray,
-    stack: np.ndarray,
+    row: int,
+    enough: int,
+    parents: _Parents,
     pairs: np.ndarray,
-) -> int:
-    """How many pairs of `Trie.inside` it wrote.
+) -> tuple[int, int]:
+    """The next row, and how many pairs of `Trie.inside` it wrote: those of whole rows, until there are `enough`.
 
-    `state` is the row and the depth reached in it; the stack holds a node and the next position to try below it.
+    Each item is tried below the nodes that the row's earlier items reached. Every step writes, and advances only if
+    what it wrote is wanted, since the processor could not predict that.
     """
-    row, depth, found = state[0], state[1], 0
-    while row < len(roots) and found < pairs.shape[1]:
-        items = list_at(sets, row)
-        if depth < 0:
-            depth, stack[0, 0], stack[0, 1] = 0, roots[row], 0
-        parent, child, place = np.uint64(stack[depth, 0]) << np.uint64(32), DROPPED, stack[depth, 1]
-        children = below[stack[depth, 0]] if depth else ~ZERO
-        while children and place < len(items) and child == DROPPED:
-            if children & bit(items[place]):
-                child = edges.slots[slot_of_number(edges, parent | items[place])]
-            place += 1
-        if child == DROPPED:
-            depth -= 1
-            row += depth < 0
-        else:
-            pairs[0, found], pairs[1, found] = row, child
-            found += 1
-            stack[depth, 1] = stack[depth + 1, 1] = place
-            depth += 1
-            stack[depth, 0] = child
-    state[0], state[1] = row, depth
-    return found
+    found, last = ZERO, np.uint32(len(below) - 1)
+    while row < len(roots) and found < enough:
+        parents.nodes[0], parents.below[0], reached = roots[row], ~ZERO, ONE
+        for item in list_at(sets, row):
+            likely = ZERO
+            for place in range(reached):
+                parents.likely[likely] = parents.nodes[place]
+                likely += parents.below[place] >> np.uint64(item & 63) & ONE
+            for parent in stretch(parents.likely, 0, likely):
+                child = edges.slots[slot_of_number(edges, np.uint64(parent) << np.uint64(32) | item)]
+                children, exists = below[min(child, last)], child != DROPPED
+                pairs[0, found], pairs[1, found] = row, child
+                parents.nodes[reached], parents.below[reached] = child, children
+                found, reached = found + np.uint64(exists), reached + np.uint64(exists & (children != 0))
+        row += 1
+    return row, signed(found)

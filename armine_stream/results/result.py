@@ -27,7 +27,7 @@ from .target import Target, check_holds, choose_format
 from .text import Csv, Fimi, JsonLines, TextFormat, joined_lists
 lazy from .facts import facts
 lazy from .report import write_page
-lazy from .workbook import ROWS_MEASURED, Workbook
+lazy from .workbook import MARKUP_GROWTH, ROWS_MEASURED, Workbook
 
 # One thread takes the pieces in order, and cannot keep up with more than these.
 _MOST_THREADS = 8
@@ -169,7 +169,7 @@ class Result:
         elif format == "xlsx":
             rows, said = len(self), facts(self.kind, self.about, self.schema.names)
             book = Workbook(self.head(ROWS_MEASURED), rows, said, _JOIN if join is None else join)
-            with contextlib.closing(self._shown(out, book.spelled)) as texts:
+            with contextlib.closing(self._shown(out, book.spelled, MARKUP_GROWTH)) as texts:
                 book.write(out, texts)
         elif format == "parquet":
             with contextlib.closing(self._shown(out, storable)) as pieces:
@@ -185,23 +185,26 @@ class Result:
                 for text in texts:
                     out.write(text)
 
-    def _shown[T](self, out: BinaryIO, finish: Callable[[pa.RecordBatch], T]) -> Generator[T]:
+    def _shown[T](self, out: BinaryIO, finish: Callable[[pa.RecordBatch], T], growth: int = 1) -> Generator[T]:
         """As `_pieces`, with a bar if progress is wanted and would not mix with the output."""
         rows, showing = 0, self._progress and not out.isatty()
         with (
             bar("writing", lambda: rows, self._blocks.rows, "rows") if showing else contextlib.nullcontext(),
-            contextlib.closing(self._pieces(lambda piece: (piece.num_rows, finish(piece)))) as pieces,
+            contextlib.closing(self._pieces(lambda piece: (piece.num_rows, finish(piece)), growth)) as pieces,
         ):
             for more, finished in pieces:
                 rows += more
                 yield finished
 
-    def _pieces[T](self, finish: Callable[[pa.RecordBatch], T]) -> Generator[T]:
-        """The blocks unpacked, rendered, cut to size and finished, from threads and in order."""
-        threads = Threads(self._threads)
+    def _pieces[T](self, finish: Callable[[pa.RecordBatch], T], growth: int = 1) -> Generator[T]:
+        """The blocks unpacked, rendered, cut to size and finished, from threads and in order.
+
+        The pieces are smaller by `growth` where finishing makes them so many times as large as text would.
+        """
+        threads, size = Threads(self._threads), self._piece // growth
         try:
             batches = chain.from_iterable(threads.map(self._blocks.unpack, self._blocks.read()))
-            pieces = chain.from_iterable(threads.map(lambda batch: cut(self._render(batch), self._piece), batches))
+            pieces = chain.from_iterable(threads.map(lambda batch: cut(self._render(batch), size), batches))
             yield from threads.map(finish, pieces)
         finally:
             threads.close(wait=isinstance(sys.exception(), Exception | None))

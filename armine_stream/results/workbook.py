@@ -25,6 +25,7 @@ from .text import as_text, filled, joined_lists, joined_parts
 
 SHEET_ROWS = (1 << 20) - 1  # below the header
 ROWS_MEASURED = 200
+MARKUP_GROWTH = 4  # a row's markup is so many times its text
 _LONGEST_TEXT = (1 << 15) - 1
 _EXACT_NUMBERS = 10**15  # a spreadsheet keeps no more digits
 _WIDEST = 60
