@@ -68,7 +68,8 @@ def _supersets(combinations: Lists) -> Lists:
     nodes = trie.add(roots, combinations)
     row_of = np.full(trie.nodes, -1)
     row_of[nodes] = np.arange(combinations.rows)
-    supersets, subsets = np.hstack([(rows, row_of[inside]) for rows, inside in trie.inside(roots, combinations)])
+    pairs = [np.stack([rows, row_of[inside]]) for rows, inside in trie.inside(roots, combinations)]
+    supersets, subsets = np.hstack(pairs)
     proper = (subsets >= 0) & (subsets != supersets)
     grouped = group(subsets[proper], combinations.rows)
     return Lists(grouped.offsets, supersets[proper].astype(np.uint32)[grouped.codes])
