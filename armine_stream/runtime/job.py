@@ -17,7 +17,7 @@ from ..options import Resources
 from .activity import NOTED, SKIPPED, Activity
 from .budget import REUSED_BLOCK, Budget, Piece, Process
 from .disk import SpillFull, spilling, why_full
-from .machine import peak_resident_bytes
+from .machine import peak_resident_bytes, shed_library_pages
 from .progress import bar
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
@@ -146,6 +146,7 @@ def release_memory() -> None:
 def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
     """A job with these resources, which are cleaned up when the context ends."""
     budget = Budget.plan(resources.memory, resources.threads, sql, Process.here())
+    shed_library_pages()
     # glibc reuses freed blocks up to the size of the largest so far. Without this one, which is never touched, each
     # chunk's arrays would be fresh pages from the system, and faulting them in takes up to a fifth of a run.
     np.empty(REUSED_BLOCK, np.uint8)

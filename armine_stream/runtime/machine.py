@@ -1,18 +1,43 @@
 """What this process may use of the machine, and what it has used."""
 
 import contextlib
+import ctypes
+import functools
+import mmap
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
+_USUAL_FILE_BYTES = 100 << 20  # resident after the imports, where the system maps files in small pages
+# A read-only stretch of one of the large libraries, of which no page has been changed since it was loaded.
+_UNCHANGED = r"^(\w+)-(\w+) r-.p .*/(?:llvmlite|pyarrow)/\S*\.so\S*\n(?:[A-Z]\w+:.*\n)*?Anonymous: +0 kB"
 
 
 def peak_resident_bytes() -> int | None:
     """This process's own peak, which `ru_maxrss` is not: a child inherits that from its parent."""
+    return _status_bytes("VmHWM")
+
+
+@functools.cache
+def shed_library_pages() -> None:
+    """Takes the code that only the imports ran out of this process's resident memory, once, if there is much of it.
+
+    Linux may cache a file in pieces of 2M, and then counts a whole piece for each byte that was touched: 50M more for
+    the same libraries. The pages stay in the system's cache, and come back if they are used.
+    """
+    if (_status_bytes("RssFile") or 0) > _USUAL_FILE_BYTES:
+        for span in re.findall(_UNCHANGED, Path("/proc/self/smaps").read_text(errors="replace"), re.MULTILINE):
+            start, end = (int(address, 16) for address in span)
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+def _status_bytes(name: str) -> int | None:
+    """One of the sizes that Linux gives for this process."""
     with contextlib.suppress(OSError, IndexError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+        return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) * 1024
     return None
 
 

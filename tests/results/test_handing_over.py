@@ -57,7 +57,11 @@ def test_another_reader_gets_every_row_and_every_character_back():
     texts = ["a\x1bb\x00", "_x0041_", "_x0041_x0042_", "two\r\nlines", "a\uffff", *map("item {}".format, range(30_000))]
     result = arm.mine(pa.table({"items": [[text] for text in texts]}), mincount=1)
     result.write(out := io.BytesIO(), "xlsx")
-    _, *cells = python_calamine.load_workbook(io.BytesIO(out.getvalue())).get_sheet_by_index(0).to_python()
+    _, *cells = (
+        python_calamine.load_workbook(io.BytesIO(out.getvalue()))
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
     assert cells == [[text, 1, 1, 1 / len(texts)] for text in sorted(texts)]
 
 

@@ -1,5 +1,8 @@
 """The limits of the process's own control group, as Slurm and systemd set them."""
 
+import subprocess
+import sys
+
 import pytest
 
 from armine_stream.runtime import machine
@@ -22,3 +25,15 @@ def test_a_limit_on_any_group_above_binds(tmp_path, monkeypatch, own, files):
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_GROUPS", tmp_path)
     assert (machine.usable_memory(), machine.usable_cores()) == (1 << 29, 1)
+
+
+def test_library_pages_are_shed_and_come_back_when_they_are_used():
+    script = (
+        "from armine_stream import mine\n"
+        "from armine_stream.runtime import machine\n"
+        "machine._USUAL_FILE_BYTES, before = 0, machine._status_bytes('RssFile')\n"
+        "machine.shed_library_pages()\n"
+        "assert machine._status_bytes('RssFile') < before - (20 << 20)\n"
+        "assert len(mine([[1, 2]], mincount=1)) == 3"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
