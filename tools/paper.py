@@ -10,12 +10,14 @@ import click
 
 from armine_stream.answers.itemsets import selected
 from armine_stream.errors import ArmineError
+from armine_stream.mining.armine import mine_itemsets
+from armine_stream.mining.planning import MiningPlan
 from armine_stream.options import Reading, Resources, Selection, Threshold
 from armine_stream.runtime.job import start
 from armine_stream.sources.opening import open_source
 from tools import datasets, report
 from tools.apriori import apriori
-from tools.runner import MEMORY
+from tools.suites import MEMORY
 
 RESOURCES = {"memory": MEMORY, "threads": 2}
 PATIENCE_SECONDS = 5  # A run as long as this is steady enough, and is not repeated.
@@ -58,7 +60,9 @@ Curves = dict[str, dict[int, Timing]]  # By miner and minimum count.
 def run_armine(strategy: str, path: Path, min_count: int) -> Answer:
     """Stop where Apriori does, with the itemsets counted but not yet ordered for output."""
     with start(Resources(**RESOURCES)) as job:
-        found = selected(job, open_source(job, path, Reading()), Threshold(mincount=min_count), Selection(), strategy)
+        source = open_source(job, path, Reading())
+        plan = MiningPlan.for_itemsets(Threshold(mincount=min_count), Selection(), strategy, source.item_type)
+        found = selected(job, mine_itemsets(job, source, plan), source, plan, ())
         return Answer({length: count for length, count in found.stats["frequent"].items() if count}, job.scans)
 
 

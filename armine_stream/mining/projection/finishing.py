@@ -11,6 +11,7 @@ from ...base.lists import Lists, group
 from ...errors import ResourceError
 from ...runtime.activity import checkpoint
 from ...runtime.budget import Budget, Share
+from ...runtime.job import release_memory
 from ...runtime.tables import Parts, by_partition, rows_of, size_of
 from ...runtime.workdir import Outcome
 from ..assignment import Assignment
@@ -142,6 +143,7 @@ class _Finisher:
                     for frame in _frames(merger, size, len(columns), stack, self._budget):
                         writer.append(frame)
                     size, slots, spilled = 0, cleared_slots(merger, capacity, key_bits), True
+                    release_memory()  # the batches of a long class leave gaps that the allocator does not reuse
                 room = capacity - size
                 size = merge_rows(merger, slots, size, rows[: room * width], weights[:room], width, key_bits)
                 rows, weights = rows[room * width :], weights if len(weights) == 1 else weights[room:]
@@ -158,6 +160,7 @@ class _Finisher:
             writer.append(frame)
         parts = writer.close()
         del merger, stack
+        release_memory()
 
         def frames() -> Iterator[tuple[np.ndarray, int]]:
             for batch in self._folder.read(parts):
@@ -167,6 +170,7 @@ class _Finisher:
         room = self._budget.of(Share.LEVELS)
         finish_by_levels(frames, item, self._items, columns, self._goal.shape, self.store, room)
         self._folder.remove(parts)
+        release_memory()
 
     def _classes(self, classes: np.ndarray, columns: Lists, rows: ClassRows) -> Classes:
         items = self._items
