@@ -106,6 +106,7 @@ class Job:
     def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
         """A context that shows a bar. The dictionary that it gives ends with what was skipped and noted in it."""
         before, skipped = Counter(self.activity.totals), dict[str, int]()
+        shed_library_pages()
         with self.phase(title, "source_bytes_read", "spill_bytes_read", total=size):
             yield skipped
         meanwhile = self.activity.totals - before

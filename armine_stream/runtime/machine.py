@@ -21,17 +21,23 @@ def peak_resident_bytes() -> int | None:
     return _status_bytes("VmHWM")
 
 
-@functools.cache
 def shed_library_pages() -> None:
-    """Takes the code that only the imports ran out of this process's resident memory, once, if there is much of it.
+    """Takes library code that has run so far out of this process's resident memory, if there is much of it.
 
     Linux may cache a file in pieces of 2M, and then counts a whole piece for each byte that was touched: 50M more for
     the same libraries. The pages stay in the system's cache, and come back if they are used.
     """
-    if (_status_bytes("RssFile") or 0) > _USUAL_FILE_BYTES:
-        for span in re.findall(_UNCHANGED, Path("/proc/self/smaps").read_text(errors="replace"), re.MULTILINE):
-            start, end = (int(address, 16) for address in span)
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    for start, end in _spans_to_shed():
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+@functools.cache
+def _spans_to_shed() -> list[tuple[int, int]]:
+    """The addresses of the large libraries' code, if the imports left more of it resident than the budget allows."""
+    if (_status_bytes("RssFile") or 0) <= _USUAL_FILE_BYTES:
+        return []
+    spans = re.findall(_UNCHANGED, Path("/proc/self/smaps").read_text(errors="replace"), re.MULTILINE)
+    return [(int(start, 16), int(end, 16)) for start, end in spans]
 
 
 def _status_bytes(name: str) -> int | None:
