@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..base.arrays import batch_of, empty_batch, to_arrow, to_numpy
 from ..base.lists import DROPPED
@@ -16,6 +15,7 @@ from ..options import DEFAULT_MEASURES, EXTRA_MEASURES, Held
 from ..results.blocks import Blocks
 from ..results.columns import LABEL_COLUMNS
 from ..results.saved import Saved
+from ..results.text import unguarded
 from ..runtime.job import Job
 from ..sources.formats.container import Container
 from ..sources.plan import Dialect, Plan
@@ -39,7 +39,7 @@ def read_own_table(job: Job, given: Any, filesystem: Any) -> Saved:
     """The rows of a file or a frame, which outlast the job. Its `baskets` are None unless its figures show them."""
     source = os.fspath(given) if isinstance(given, str | os.PathLike) else Held(given)
     tables = [
-        (container, dialect, _Reader.of(container.header(dialect)))
+        (container, dialect, _Reader.of(container.header(dialect), is_csv=dialect is not None))
         for container, dialect in open_tables(job, source, filesystem)
     ]
     if not tables:
@@ -78,9 +78,10 @@ class _Reader(Decoder):
     by: Mapping[str, pa.DataType] = field(default_factory=dict)  # the columns before `baskets`
     lists: Mapping[str, ListColumn] = field(default_factory=dict)
     figures: Mapping[str, str] = field(default_factory=dict)
+    is_csv: bool = False
 
     @classmethod
-    def of(cls, header: Header) -> _Reader:
+    def of(cls, header: Header, is_csv: bool) -> _Reader:
         stored = [name for name in header.schema.names if name not in header.index]
         ours = {loosely(name): name for name in (*LABEL_COLUMNS, *LABEL_COLUMNS.values(), *_COUNTS, *_MEASURES)}
         own = {(ours | _OTHER_NAMES).get(loosely(name)): name for name in stored}
@@ -102,7 +103,7 @@ class _Reader(Decoder):
         )
         figures = {name: own[name] for name in (*_COUNTS[not by :], *_MEASURES) if name in own and own[name] not in by}
         columns = (*by, *(each.columns[0] for each in lists.values()), *figures.values())
-        return cls(Attributes(columns, ""), by=by, lists=lists, figures=figures)
+        return cls(Attributes(columns, ""), by=by, lists=lists, figures=figures, is_csv=is_csv)
 
     @property
     def schema(self) -> pa.Schema:
@@ -116,7 +117,10 @@ class _Reader(Decoder):
     def __call__(self, rows: Rows) -> pa.RecordBatch:
         if not len(rows):
             return empty_batch(self.schema)
-        columns = {name: restore(_unguarded(plain(rows.column(name))), kind) for name, kind in self.by.items()}
+        groups = {name: plain(rows.column(name)) for name in self.by}
+        columns = {
+            name: restore(unguarded(cells) if self.is_csv else cells, self.by[name]) for name, cells in groups.items()
+        }
         columns |= {name: _lists(rows, layout, name in LABEL_COLUMNS) for name, layout in self.lists.items()}
         for side in (side for side, labels in LABEL_COLUMNS.items() if labels in self.lists):
             items, labels = (to_numpy(columns[name].value_lengths()) for name in (side, LABEL_COLUMNS[side]))
@@ -134,25 +138,16 @@ class _Reader(Decoder):
         return batch_of(**columns).cast(self.schema)
 
 
-def _unguarded(cells: pa.Array) -> pa.Array:
-    """The cells without the mark that our CSV puts before what a spreadsheet would run, or take for a number."""
-    guarded = r"^'(\s*[=+\-@]|[\d\s.,:/()%$€£eE+-]+$)"
-    return pc.replace_substring_regex(cells, guarded, r"\1") if cells.type == pa.string() else cells
-
-
 def _list_column(header: Header, name: str) -> ListColumn:
     """The layout of a column of lists. Raises if its items are joined into plain text."""
-
-    def first_cells(name: str) -> list[Any]:
-        return plain(header.sample([name]).column(name)).to_pylist()
-
-    cells = [*filter(None, first_cells(name))] if is_text(header.type_of(name)) else []
+    first = plain(header.sample([name]).column(name)).to_pylist() if is_text(header.type_of(name)) else []
+    cells = [*filter(None, first)]
     if cells and not (are_lists(cells) or are_lists(cells[:1])):
         raise InputError(
             f"column {name!r} of {header.origin} holds plain text such as {cells[0][:60]!r}, whose items cannot be told"
             ' apart; write lists such as ["tea", "milk"], as Parquet has, and CSV without --join'
         )
-    return list_column(header, name, None, first_cells)
+    return list_column(header, name, None, lambda name: cells)
 
 
 def _lists(rows: Rows, layout: ListColumn, are_items: bool) -> pa.Array:

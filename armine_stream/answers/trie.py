@@ -58,9 +58,9 @@ class Trie:
         return nodes
 
     def inside(self, roots: np.ndarray, sets: Lists) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Every (row, node) such that the node's itemset is a subset of that ascending list. Buffers are reused.
+        """Every (row, node) such that the node's itemset is a subset of that list, which ascends with no repeats.
 
-        A row's nodes come together, each after its parent.
+        A row's nodes come together, each after its parent. Buffers are reused.
         """
         longest = len(sets.codes) if sets.rows == 1 else int(sets.lengths.max(initial=0))
         most = min(self.nodes, 1 << min(longest, 32)) + 2  # for one row, with its root and a place to spoil

@@ -37,6 +37,17 @@ def to_numpy(array: pa.Array) -> np.ndarray:
     return view(array.buffers()[1], f"{kind}{array.type.byte_width}", array.offset, len(array))
 
 
+def is_number(kind: pa.DataType) -> bool:
+    """Whether `to_numpy` gives values of this type as the numbers that they are."""
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def floats_in(numbers: pa.Array, dtype: Any = np.float64) -> np.ndarray:
+    """The numbers as floats, with NaN for null."""
+    floats = to_numpy(numbers).astype(dtype, copy=False)
+    return np.where(to_numpy(numbers.is_valid()), floats, np.nan) if numbers.null_count else floats
+
+
 def true_at(condition: pa.Array) -> np.ndarray:
     """Where a boolean array is true, and not null."""
     flags = to_numpy(condition)

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
+from ..base.arrays import is_number
 from .columns import LABEL_COLUMNS, map_items
 from .display import Column, counted
 from .text import as_text
@@ -30,9 +31,8 @@ def shown_columns(first: pa.Table) -> list[Column]:
     labelled = {name: labels for name, labels in LABEL_COLUMNS.items() if {name, labels} <= set(first.column_names)}
     for name in first.drop_columns(list(labelled.values())).column_names:
         values = first[name].combine_chunks()
-        numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
         cells = _labelled_cells(values, first[labelled[name]]) if name in labelled else _cells(values)
-        columns.append(Column(name, cells, numeric))
+        columns.append(Column(name, cells, is_number(values.type)))
     return columns
 
 

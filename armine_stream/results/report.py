@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import offsets_of, string, to_arrow, to_numpy
+from ..base.arrays import floats_in, offsets_of, string, to_arrow, to_numpy
 from ..base.lists import Lists, side_by_side, where
 from ..base.vocabulary import Vocabulary, keys_of
 from .columns import LABEL_COLUMNS, decoded
@@ -112,12 +112,6 @@ def _distinct_texts(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return to_numpy(coded.indices), pc.coalesce(texts, string(""))
 
 
-def _floats(column: pa.Array) -> np.ndarray:
-    """The figures, with NaN for null."""
-    column = decoded(column)
-    return np.where(to_numpy(column.is_valid()), to_numpy(column), np.nan).astype("<f8", copy=False)
-
-
 class _Data:
     """Writes the rows of a page by column, and then what the page must know about them."""
 
@@ -159,8 +153,8 @@ class _Data:
             for names in self._named:
                 names.count(numbered := names.numbered(batch))
                 keys.append(Lists(numbered.offsets, numbered.codes * len(self._named) + names.place))
-            scores = [_floats(batch[name]) * (-1 if name in _SMALLEST_IS_BEST else 1) for name in self._best_by]
-            yield side_by_side(*keys), scores
+            signs = {name: -1 if name in _SMALLEST_IS_BEST else 1 for name in self._best_by}
+            yield side_by_side(*keys), [sign * floats_in(decoded(batch[name])) for name, sign in signs.items()]
 
     def _write_rows(self, batch: pa.RecordBatch, is_whole: bool) -> None:
         for names in self._named:
@@ -170,7 +164,7 @@ class _Data:
             self._parts.add(f"lengths {names.place}", numbered.lengths.astype("<u4"))
             self._parts.add(f"numbers {names.place}", numbered.codes.astype("<u4"))
         for name in self._figures:
-            self._parts.add(f"figures {name}", _floats(batch[name]))
+            self._parts.add(f"figures {name}", floats_in(decoded(batch[name]), "<f8"))
         if "coverage" in self._figures:
             self._sentences += map(printable, sentences(batch, self._about["baskets"], len(self._sentences)))
 

@@ -23,6 +23,7 @@ Spelling = Callable[[pa.Array], pa.Array]
 # Besides what JSON must escape: the other control codes, and what some readers take for a line break.
 _ESCAPED = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)]
 _ANY_ESCAPED = r"[\x00-\x1f\x7f-\x9f\x{2028}\x{2029}]"
+_FORMULA = r"\s*[=+\-@]"  # how one starts. A spreadsheet runs such a cell, even in quotes.
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -251,12 +252,15 @@ def _csv(values: pa.Array) -> pa.Array:
     if _is_bare(values.type):
         return as_text(values)
     text = _json(values) if pa.types.is_struct(values.type) else as_text(values)
-    # A spreadsheet runs a cell that starts like a formula, even in quotes. A signed number is harmless.
-    formula = pc.and_not(
-        pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])"), pc.match_substring_regex(text, r"^[+-]\d+(\.\d+)?$")
-    )
+    is_harmless = pc.match_substring_regex(text, r"^[+-]\d+(\.\d+)?$")
+    formula = pc.and_not(pc.match_substring_regex(text, rf"^({_FORMULA}|[\t\r])"), is_harmless)
     text = pc.if_else(formula, joined_parts(["'", text]), text)
     return pc.if_else(pc.match_substring_regex(text, r'^$|[",;\t\r\n]'), joined_parts(['"', _doubled(text), '"']), text)
+
+
+def unguarded(cells: pa.Array) -> pa.Array:
+    """Trimmed cells of CSV without the mark that we put before a formula, and the page before a number too."""
+    return pc.replace_substring_regex(cells, rf"^'({_FORMULA}|[\d\s.,:/()%$€£eE+-]+$)", r"\1")
 
 
 def _is_bare(kind: pa.DataType) -> bool:

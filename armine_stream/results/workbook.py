@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 lazy import xlsxwriter
 
-from ..base.arrays import bytes_of, empty_batch, offsets_of, string, to_arrow, to_numpy
+from ..base.arrays import bytes_of, empty_batch, is_number, offsets_of, string, to_arrow, to_numpy
 from ..errors import ArmineError, TooManyResults
 from ..runtime.workdir import temporary_root
 from .columns import LABEL_COLUMNS, decoded, map_items
@@ -77,7 +77,7 @@ class Workbook:
             if items in columns and labels in columns:
                 columns[labels] = _or_items(columns[labels], columns[items])
         joined = joined_lists(pa.record_batch(columns), self._join)
-        cells = [each if _is_number(each.type) else _texts(each) for each in joined.columns]
+        cells = [each if is_number(each.type) else _texts(each) for each in joined.columns]
         return pa.record_batch(cells, self._names)
 
 
@@ -89,7 +89,7 @@ def _names_first(columns: list[str]) -> list[str]:
 
 def _number_format(field: pa.Field) -> str:
     name = field.name.removeprefix("old_")
-    if not meaning_of(name) or not _is_number(field.type):
+    if not meaning_of(name) or not is_number(field.type):
         return "General"
     special = dict.fromkeys(SHARES, "0.00%") | {"p_value": "0.0E+00", "p_change": "0.0E+00", "leverage": "0.0000"}
     return special.get(name, "#,##0" if pa.types.is_integer(field.type) else "#,##0.00")
@@ -99,10 +99,6 @@ def _or_items(labels: pa.Array, items: pa.Array) -> pa.Array:
     if pa.types.is_list(labels.type):
         return map_items(labels, lambda names: _or_items(names, items.flatten()))
     return pc.coalesce(labels, as_text(items))
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
 def _texts(column: pa.Array) -> pa.Array:
@@ -119,7 +115,7 @@ def _cells(column: pa.Array, style: str) -> pa.Array:
     def text_cells(texts: pa.Array) -> pa.Array:
         return joined_parts([f'<c s="{style}" t="inlineStr"><is><t xml:space="preserve">', texts, "</t></is></c>"])
 
-    if not _is_number(column.type):
+    if not is_number(column.type):
         return filled(text_cells(_escaped(column)), "<c/>")
     texts, most = as_text(column), _EXACT_NUMBERS if pa.types.is_integer(column.type) else float("inf")
     cells = joined_parts([f'<c s="{style}"><v>', texts, "</v></c>"])
@@ -147,7 +143,7 @@ def _blank_workbook(first: pa.RecordBatch, rows: int, about: Sequence[tuple[str,
         sheet = book.add_worksheet("Results")
         for place, (field, column) in enumerate(zip(first.schema, first.columns, strict=True)):
             style = {"num_format": _number_format(field), "align": "right" if meaning_of(field.name) else "left"}
-            texts = [] if _is_number(field.type) else column.drop_null().to_pylist()
+            texts = [] if is_number(field.type) else column.drop_null().to_pylist()
             sheet.write_blank(max(rows, 1), place, None, _head_column(book, sheet, place, field.name, texts, style))
         sheet.autofilter(0, 0, rows, first.num_columns - 1)
 

@@ -27,8 +27,10 @@ def shed_library_pages() -> None:
     Linux may cache a file in pieces of 2M, and then counts a whole piece for each byte that was touched: 50M more for
     the same libraries. The pages stay in the system's cache, and come back if they are used.
     """
-    for start, end in _spans_to_shed():
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    if spans := _spans_to_shed():
+        madvise = ctypes.CDLL(None).madvise
+        for start, end in spans:
+            madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
 @functools.cache

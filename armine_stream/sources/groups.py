@@ -50,7 +50,7 @@ class Groups:
 
     @property
     def nbytes(self) -> int:
-        return _BYTES_PER_GROUP * len(self) // 2 + sum(column.nbytes for column in self.columns)
+        return _BYTES_PER_GROUP * len(self) // 2 + sum(column.nbytes for column in (*self.columns, *self._cells))
 
     def numbers(self, cells: Sequence[pa.Array], fields: Sequence[pa.Field] = ()) -> np.ndarray:
         """The group of each row of plain cells, or `DROPPED`. Cells of other `fields` are matched as text.

@@ -20,9 +20,10 @@ def open_tables(
 ) -> Iterator[tuple[Container, Dialect | None]]:
     """The containers of a path or an object, each with its dialect."""
     reading = Reading(layout="table", header=True, encoding=encoding)
-    request = Request(reading, job.budget, 1, remote=False, first_sheet=True)
     source = given.table if isinstance(given, Held) else given
-    snapshot = snapshot_of(source, filesystem)
+    if (snapshot := snapshot_of(source, filesystem)) and snapshot.library:
+        job.make_room(snapshot.library)
+    request = Request(reading, job.budget, 1, remote=False, first_sheet=True)
     if snapshot and snapshot.stream is not None:
         yield open_object(snapshot.stream, request), None
     elif isinstance(given, Held) and not snapshot:

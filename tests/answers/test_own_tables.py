@@ -119,6 +119,12 @@ def test_groups_are_found_again_after_a_text_format(groups, form, tmp_path):
     assert "has no baskets of" in arm.recount(path, sales.take([0, 2]), column="items").stats["notes"][-1]
 
 
+def test_only_csv_has_guards_to_remove():
+    sales = pa.table({"items": OLD[:100], "store": ["'90", "'=x"] * 50})
+    rules = arm.rules(sales, column="items", by="store", mincount=10, minconf=0.1)
+    assert rows(arm.recount(rules.to_arrow(), sales, column="items")) == rows(rules)
+
+
 def test_an_edited_confidence_ranks_the_offers():
     counts = {"count": [9, 1], "antecedent_count": [10, 10], "consequent_count": [9, 9]}
     edited = pa.table({"antecedent": [["a"], ["a"]], "consequent": [["b"], ["c"]], **counts, "confidence": [0.1, 0.99]})

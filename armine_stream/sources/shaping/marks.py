@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...base.arrays import to_numpy, true_at
+from ...base.arrays import is_number, to_numpy, true_at
 from ..values import encode, matching
 from .written import NUMBER
 
@@ -34,7 +34,7 @@ class Marks(NamedTuple):
         none = np.zeros(len(cells), bool)
         if pa.types.is_boolean(cells.type):
             return cls(true_at(cells), none, none)
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        if is_number(cells.type):
             numbers, valid = to_numpy(cells), true_at(cells.is_valid())
             return cls((numbers > 0) & valid, (numbers < 0) & valid, none)  # NaN is neither
         codes, values = encode(cells)

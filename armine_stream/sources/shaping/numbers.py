@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import to_arrow, to_numpy, true_at
+from ...base.arrays import floats_in, is_number, to_arrow, to_numpy, true_at
 from ...base.bits import ONE, ZERO
 from ...base.jit import kernel
 from ...errors import InputError
@@ -22,14 +22,13 @@ _LARGEST = np.finfo(np.float64).max
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind)
+    return is_number(kind) or pa.types.is_decimal(kind)
 
 
 def numbers_in(cells: pa.Array, decimal: str) -> np.ndarray:
     """The cells as floats, with NaN for any that holds no number. Floats of 32 bits stay so, for `edges_below`."""
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        numbers = to_numpy(cells).astype(np.float32 if cells.type == pa.float32() else np.float64, copy=False)
-        return np.where(true_at(cells.is_valid()), numbers, np.nan) if cells.null_count else numbers
+    if is_number(cells.type):
+        return floats_in(cells, np.float32 if cells.type == pa.float32() else np.float64)
     (codes, values), mark = encode(cells), "." if is_numeric(cells.type) else decimal
     texts = values.cast(pa.string())
     numeric = matching(texts, rf"[+-]?((\d+{re.escape(mark)}?\d*|{re.escape(mark)}\d+)(e[+-]?\d+)?|inf)")
