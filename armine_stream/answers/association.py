@@ -22,8 +22,8 @@ from ..options import RuleOptions
 from ..runtime.activity import record
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.sorting import Firsts, Range, write_records
-from ..runtime.tables import Parts
+from ..runtime.sorting import Firsts, Range, write_in_ranges
+from ..runtime.tables import Parts, rows_of
 from ..sources.values import matching_items
 from .divisions import all_positions, divisions_of, kept_side, positions_where, take_one_more, taken_side, whole_side
 from .itemsets import Itemsets
@@ -34,6 +34,8 @@ from .rule_bounds import RuleBounds
 from .significance import Test, significant
 
 _BYTES_PER_WAITING_ITEM = 32  # about 10, in each of a few batches
+_SAMPLED_ITEMSETS = 1 << 13  # whose rules show how to cut the order of all into ranges
+_LEAST_STEP = 64  # from one of those to the next
 
 
 @dataclass
@@ -46,10 +48,12 @@ class RuleFinder:
     plan: MiningPlan
 
     def find(self) -> Range:
-        """The table of the rules' `records`, in no order. With `--top`, the first are among them."""
+        """The table of the rules' `records`, not yet sorted. With `--top`, the first are among them."""
         job, found, wanted = self.job, self.found, self.plan.wanted
         lookup, required = Lookup(job, found.store), found.required_codes(wanted)
         allowed = found.of_wanted_kinds(job, self.plan, lookup)
+        store, sample = found.store if allowed is None else allowed, list[Records]()
+        step = max(_LEAST_STEP, rows_of(store) // _SAMPLED_ITEMSETS)
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
             simpler = self._confident(lookup, found.store, replace(wanted.with_shape(minlen=1), contains=()))
             rules = unredundant(job, itertools.chain(simpler, self._searched()))
@@ -58,28 +62,43 @@ class RuleFinder:
                 kept = Lookup(job, allowed).answer(rules, whole_side, lambda batch, counts: where(batch, counts > 0))
                 rules = job.scratch.read(job.scratch.write("rules", kept))
         else:
-            rules = self._confident(lookup, found.store if allowed is None else allowed, wanted)
+            rules = self._confident(lookup, store, wanted)
+            if self.plan.ordered and lookup.in_memory and not (wanted.top or self.options.alpha):
+                sample = self._sample(lookup, self._seeds(store, wanted, step))
         if self.options.alpha:
             rules = significant(job, lookup, rules, self._test)
-        firsts = Firsts(wanted.top)
-        if self.options.one_on_the_right:
-            counts = found.item_counts
-            blocks = job.threads.map(lambda batch: firsts(self._records(batch, counts[taken_side(batch).codes])), rules)
-        else:
-            blocks = lookup.answer(rules, taken_side, lambda batch, right: firsts(self._records(batch, right)))
-        records = write_records(job, "rules", blocks)
+        records = write_in_ranges(job, "rules", self._packed(lookup, rules), sample, step)
         if min(records.rows, wanted.top or UNLIMITED) > wanted.limit:
             raise TooManyResults(
                 f"there are more than {wanted.limit:,} rules; add --top {wanted.limit}, or raise --max-results"
             )
         return records
 
-    def _seeds(self, store: Parts, goal: Goal) -> Iterator[pa.RecordBatch]:
-        """The divisions to start from. An item that may not be on the left must be on the right from the first."""
+    def _packed(self, lookup: Lookup, rules: Iterable[pa.RecordBatch]) -> Iterator[Records]:
+        """The records of those confident rules that reach --minlift, and may be among any `--top`."""
+        firsts, counts = Firsts(self.plan.wanted.top), self.found.item_counts
+        if self.options.one_on_the_right:
+            return self.job.threads.map(lambda each: firsts(self._records(each, counts[taken_side(each).codes])), rules)
+        return lookup.answer(rules, taken_side, lambda each, right: firsts(self._records(each, right)))
+
+    def _sample(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> list[Records]:
+        """The records of the rules that grow from some seeds, until they fill a block."""
+        sample, size = [], 0
+        for records in self._packed(lookup, self._grown(lookup, seeds)):
+            sample.append(records)
+            if (size := size + records.codes.nbytes) > self.job.budget.block:
+                break
+        return sample
+
+    def _seeds(self, store: Parts, goal: Goal, step: int = 1) -> Iterator[pa.RecordBatch]:
+        """The divisions to start from, of one itemset in `step`.
+
+        An item that may not be on the left must be on the right from the first.
+        """
         left, right = self._matching(self.options.antecedent), self._matching(self.options.consequent)
         required = self.found.required_codes(goal)
         for itemsets, counts in itemsets_in(self.job, store):
-            rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))
+            rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))[step // 2 :: step]
             itemsets, counts = itemsets.take(rows), counts[rows]
             everything = all_positions(itemsets)
             must = np.zeros_like(everything) if left is None else positions_where(itemsets, ~left)
@@ -108,16 +127,28 @@ class RuleFinder:
             yield rules
 
     def _confident(self, lookup: Lookup, store: Parts, goal: Goal) -> Iterator[pa.RecordBatch]:
-        """The confident rules of the itemsets that a goal admits, with their antecedents' counts in `left`.
+        """The confident rules of the itemsets that a goal admits. Raises once they are known to pass their limit."""
+        options, limit = self.options, self.plan.rule_limit
+        assert limit
+        bounds = RuleBounds(self.job, self.found, store, goal, limit)
+        if not (options.antecedent or options.consequent) and bounds.surely_above():
+            raise bounds.error(self.plan.most_rows)
+
+        def counted(total: int = 0) -> Iterator[pa.RecordBatch]:
+            for rules in self._grown(lookup, self._seeds(store, goal)):
+                record("rules", rules.num_rows)
+                if (total := total + rules.num_rows) > limit.limit:
+                    raise bounds.error(self.plan.most_rows)
+                yield rules
+
+        return counted()
+
+    def _grown(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """The confident rules that grow from some seeds, with their antecedents' counts in `left`.
 
         They grow depth first if the store is in memory. If not, each pass over it serves a level, which waits on disk.
         """
-        job, options, limit = self.job, self.options, self.plan.rule_limit
-        assert limit
-        bounds = RuleBounds(job, self.found, store, goal, limit)
-        if not (options.antecedent or options.consequent) and bounds.surely_above():
-            raise bounds.error(self.plan.most_rows)
-        pending, total = [self._seeds(store, goal)], 0
+        job, pending = self.job, [seeds]
 
         def latest() -> Iterator[pa.RecordBatch]:
             while pending:
@@ -132,10 +163,6 @@ class RuleFinder:
         while pending:
             level = job.scratch.writer("rules")
             for rules in lookup.answer(latest(), kept_side, self._keep_confident):
-                total += rules.num_rows
-                record("rules", rules.num_rows)
-                if total > limit.limit:
-                    raise bounds.error(self.plan.most_rows)
                 if lookup.in_memory:
                     pending.append(grown([rules]))
                 else:

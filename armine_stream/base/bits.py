@@ -37,7 +37,9 @@ def _count_leading_zeros(context: Any, word: Any) -> Any:
 
 
 @intrinsic
-def _load_unaligned(context: Any, data: Any, position: Any) -> Any:
+def whole_word(context: Any, data: Any, position: Any) -> Any:
+    """The eight bytes from `data[position]` as a word, the lowest first, unchecked."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, data, args, ir.IntType(64)), align=1)
 
@@ -170,7 +172,7 @@ def count_below(codes: np.ndarray, start: int, end: int, code: int) -> int:
 def load_word(data: np.ndarray, position: int) -> np.uint64:
     """The eight bytes of `data` from `position` as one little-endian word, with zeros past the end."""
     if position + 8 <= len(data):
-        return _load_unaligned(data, position)
+        return whole_word(data, position)
     word = ZERO
     for place in range(len(data) - position):
         word |= np.uint64(data[position + place]) << np.uint64(8 * place)

@@ -63,7 +63,7 @@ class Lists(NamedTuple):
         return Lists(self.offsets[rows.start : rows.stop + 1], self.codes).trimmed()
 
     def take(self, rows: np.ndarray) -> Lists:
-        return self.spans(self.offsets[rows], self.offsets[1:][rows])
+        return self.spans(self.offsets.take(rows), self.offsets[1:].take(rows))
 
     def spans(self, starts: np.ndarray, ends: np.ndarray) -> Lists:
         """New lists, each a copy of a stretch of the codes."""

@@ -5,6 +5,7 @@ There are two forms: a threshold may have any number of digits, which takes Pyth
 alone: `answers/ordering.py` digits that the external sort can order, and `answers/measures.py` the nearest float.
 """
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -23,10 +24,8 @@ def is_at_least(above: int, below: int, other_above: int, other_below: int) -> b
 
 def reaches(above: list[np.ndarray], below: list[np.ndarray], threshold: Fraction) -> np.ndarray:
     """Whether the product of `above` over that of `below` is at least the threshold."""
-    ratio, bound = (
-        np.prod(above, axis=0, dtype=float) / np.prod(below, axis=0, dtype=float),
-        float(min(threshold, Fraction(1 << 99))),
-    )
+    ratio = np.divide(math.prod(above, start=1.0), math.prod(below, start=1.0))
+    bound = float(min(threshold, Fraction(1 << 99)))
     result = ratio >= bound
     near = np.flatnonzero(np.abs(ratio - bound) <= 1e-12 * bound)
     if len(near):

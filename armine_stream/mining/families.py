@@ -23,6 +23,7 @@ from ..base.lists import Lists, take, where
 from ..base.order import order_of, ranges_of
 from ..base.records import Records, of_lists, put_number, to_lists
 from ..runtime.sorting import Order
+from . import masks
 
 MOST_OPTIONAL = 14  # so that a family's members fit in memory
 LONGEST_FAMILY = 32  # items, as many as the mask has bits
@@ -78,6 +79,8 @@ def members_by_length(lengths: np.ndarray, optional: np.ndarray) -> np.ndarray:
 class FamilyOrder(Order):
     """The order of `mine`: the highest count first, then the shortest, then by items."""
 
+    copies = 3  # since narrow codes are widened
+
     def rows(self, batch: pa.RecordBatch) -> np.ndarray:
         return _MEMBERS.take(_kinds(batch))
 
@@ -104,22 +107,41 @@ class FamilyOrder(Order):
                 settled, size = [], 0
 
     def listed(self, batch: pa.RecordBatch, ordered: bool) -> pa.RecordBatch:
-        members, counts = self.rows(batch), to_numpy(batch["count"])
         if not ordered and not to_numpy(batch["optional"]).any():
             return batch
-        records, counts = _records(batch, np.zeros_like(members), members), np.repeat(counts, members)
-        starts, ends, code_type = records.offsets[:-1], records.offsets[1:], _code_type(batch)
-        if ordered:
-            order = order_of(records)
-            starts, ends, counts = starts[order], ends[order], counts[order]
-        items = records.spans(starts + np.uint32(counts.itemsize + code_type.itemsize), ends)
-        return families_of(to_lists(items, code_type), counts)
+        used = np.flatnonzero(np.bincount(to_numpy(batch["items"].flatten())))
+        if len(used) <= masks.MOST_ITEMS:
+            return _listed_by_masks(batch, self.rows(batch), used, ordered)
+        return _listed_by_records(batch, self.rows(batch), ordered)
 
     def _placed(self, families: pa.RecordBatch, bounds: Records) -> tuple[np.ndarray, np.ndarray]:
         """The range of each family's first member, and whether its last lies in another."""
         members, one = self.rows(families), np.ones(families.num_rows, np.int64)
         places = ranges_of(_records(families, one - 1, one), bounds)
         return places, places != ranges_of(_records(families, members - 1, one), bounds)
+
+
+def _listed_by_masks(families: pa.RecordBatch, members: np.ndarray, used: np.ndarray, ordered: bool) -> pa.RecordBatch:
+    optional, chosen, counts = to_numpy(families["optional"]), to_numpy(families["chosen"]), counts_of(families)
+    whole = chosen == ANY
+    sizes = chosen * ~whole, np.where(whole, np.bitwise_count(optional), chosen)
+    listed = masks.masks_of(itemsets_of(families), used, optional, sizes, int(members.sum()))
+    if ordered:
+        distinct, ranks = np.unique(-counts, return_inverse=True)
+        listed = masks.in_order(listed, np.repeat(ranks.view(np.uint64), members), len(used))
+        counts, members = -distinct, np.bincount(ranks, members).astype(np.int64)
+    return families_of(masks.itemsets_in(listed, used), np.repeat(counts, members))
+
+
+def _listed_by_records(families: pa.RecordBatch, members: np.ndarray, ordered: bool) -> pa.RecordBatch:
+    records = _records(families, np.zeros_like(members), members)
+    counts, code_type = np.repeat(to_numpy(families["count"]), members), _code_type(families)
+    starts, ends = records.offsets[:-1], records.offsets[1:]
+    if ordered:
+        order = order_of(records)
+        starts, ends, counts = starts[order], ends[order], counts[order]
+    items = records.spans(starts + np.uint32(counts.itemsize + code_type.itemsize), ends)
+    return families_of(to_lists(items, code_type), counts)
 
 
 def _kinds(families: pa.RecordBatch) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import bytes_of, offsets_of, strings, text_array, to_arrow
-from ..base.bits import COPIED_BYTES, ONE, copy_over, signed
+from ..base.bits import COPIED_BYTES, ONE, copy_over, signed, store_word, whole_word
 from ..base.jit import inline, kernel
 from ..base.lists import Lists
 from ..base.views import list_at, stretch
 
-_SHORT_TEXT = 8
+_WORD = 8  # bytes
 
 
 class Spelled(NamedTuple):
@@ -20,11 +20,13 @@ class Spelled(NamedTuple):
 
     offsets: np.ndarray
     data: np.ndarray
+    are_short: bool = False  # whether each is known to fit in a word
 
     @classmethod
     def of(cls, texts: pa.Array) -> Spelled:
         """These texts, none of which is null."""
-        return cls(offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(COPIED_BYTES, np.uint8)]))
+        offsets, data = offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(COPIED_BYTES, np.uint8)])
+        return cls(offsets, data, bool(np.diff(offsets).max(initial=0) <= _WORD))
 
     def to_arrow(self) -> pa.Array:
         """The texts as a column."""
@@ -72,10 +74,7 @@ def side_by_side(parts: Sequence[str | Cells], rows: int) -> Spelled:
 
 def _room(spelled: Spelled, codes: np.ndarray) -> int:
     """Enough bytes for these codes' texts. Short ones are not worth measuring."""
-    few = 8 * len(spelled.offsets) < len(codes)
-    if few and (longest := int(np.diff(spelled.offsets).max())) <= _SHORT_TEXT:
-        return longest * len(codes)
-    return _measure(spelled, codes)
+    return _WORD * len(codes) if spelled.are_short else _measure(spelled, codes)
 
 
 @kernel
@@ -90,7 +89,11 @@ def _measure(spelled: Spelled, codes: np.ndarray) -> int:
 @inline
 def _put(spelled: Spelled, code: int, data: np.ndarray, place: int) -> int:
     """The place after the code's text, which it writes."""
-    return copy_over(spelled.data, signed(spelled.offsets[code]), signed(spelled.offsets[code + ONE]), data, place)
+    start, end = signed(spelled.offsets[code]), signed(spelled.offsets[code + ONE])
+    if not spelled.are_short:
+        return copy_over(spelled.data, start, end, data, place)
+    store_word(data, place, whole_word(spelled.data, start))
+    return place + end - start
 
 
 @kernel

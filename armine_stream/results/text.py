@@ -36,7 +36,8 @@ def as_text(values: pa.Array) -> pa.Array:
         spelled = strings([(value or b"").decode(errors="backslashreplace") for value in values.to_pylist()])
         return pc.if_else(values.is_valid(), spelled, pa.nulls(len(values), pa.string()))
     if pa.types.is_floating(values.type):
-        return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), joined_parts([text, ".0"]), text)
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        return pc.replace_with_mask(text, whole, joined_parts([text.filter(whole), ".0"])) if whole.true_count else text
     return text
 
 

@@ -1,22 +1,22 @@
 """The one external sort: a table is cut into ascending ranges, and each of those is sorted in memory."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.arrays import batch_of, concat, in_chunks, rebatch
-from ..base.lists import Lists, take
+from ..base.lists import Lists, group, take
 from ..base.order import order_of, ranges_of
 from ..base.records import Records
 from .job import Job
 from .tables import Part, Parts, by_partition, partitions_for, rows_of, size_of
 
 _SAMPLES_PER_RANGE = 64
-_SORTING_BYTES = 40  # for each row, beside two copies of it
+_SORTING_BYTES = 40  # for each row, beside its copies
 _CACHED_BYTES = 8 << 20  # a range this small sorts faster, since it stays in the processor's cache
 
 
@@ -33,6 +33,11 @@ class Order:
     """How a table is sorted: by a record for each row. In a subclass, a stored row may stand for several rows."""
 
     key: Callable[[pa.RecordBatch], Records] = records_in
+    copies: ClassVar[int] = 2  # of a row as it is stored, while it is sorted
+
+    def memory(self, table: Range) -> int:
+        """About how many bytes it takes to sort a table."""
+        return table.rows * (self.copies * size_of(table.parts) // max(1, rows_of(table.parts)) + _SORTING_BYTES)
 
     def rows(self, batch: pa.RecordBatch) -> np.ndarray:
         """How many rows each stored row stands for."""
@@ -56,20 +61,38 @@ class Range(NamedTuple):
 
     parts: Parts
     rows: int  # that its stored rows stand for
+    is_cut: bool = False  # whether its partitions are ascending ranges already
 
     @classmethod
     def of(cls, parts: Parts) -> Range:
         """A table whose stored rows are one row each."""
         return cls(parts, rows_of(parts))
 
-    @property
-    def memory(self) -> int:
-        """About how many bytes it takes to sort."""
-        return self.rows * (2 * size_of(self.parts) // max(1, rows_of(self.parts)) + _SORTING_BYTES)
-
 
 def write_records(job: Job, table: str, blocks: Iterable[Records]) -> Range:
-    return Range.of(job.scratch.write(table, map(records_batch, blocks)))
+    """A table of these records, in parts that the threads can share."""
+    writer = job.scratch.writer(table)
+    for number, records in enumerate(blocks):
+        writer.append(records_batch(records), number % job.threads.count)
+    return Range.of(writer.close())
+
+
+def write_in_ranges(job: Job, table: str, blocks: Iterable[Records], sample: Sequence[Records], times: int) -> Range:
+    """As `write_records`, cut by a sample that is so many `times` smaller, so that sorting need not write it again."""
+    memory = times * sum(Order.copies * each.codes.nbytes + _SORTING_BYTES * each.rows for each in sample)
+    if memory <= _most_memory(job) // 2:
+        return write_records(job, table, blocks)
+    bounds = _bounds(list(map(records_batch, sample)), _ranges_for(job, memory))
+
+    def by_range(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
+        places = ranges_of(records_in(batch), bounds)
+        rows = group(places, bounds.rows + 1).codes
+        return take(batch, rows), places.take(rows)
+
+    writer = job.scratch.writer(table)
+    for batch, places in job.threads.map(by_range, rebatch(map(records_batch, blocks), job.budget.block // 2)):
+        writer.scatter(batch, places)
+    return Range.of(writer.close())._replace(is_cut=True)
 
 
 class Firsts:
@@ -102,8 +125,10 @@ def sorted_batches(job: Job, table: Range, order: Order, top: int | None = None)
 
 def ranges(job: Job, table: Range, order: Order, top: int | None = None) -> list[Parts]:
     """A table's rows, or exactly the first `top`, in ascending ranges that can each be sorted in memory."""
-    wanted = min(table.rows, top or table.rows)
-    found = list(_fitting(job, table, order, wanted)) if wanted else []
+    wanted, found = min(table.rows, top or table.rows), list[Range]()
+    for piece in map(Range.of, by_partition(table.parts).values()) if table.is_cut else [table]:
+        if (missing := wanted - sum(each.rows for each in found)) > 0:
+            found += _fitting(job, piece, order, missing)
     if surplus := sum(each.rows for each in found) - wanted:
         last = found.pop()
         kept = order.listed(job.scratch.load(last.parts), ordered=True)[: last.rows - surplus]
@@ -111,14 +136,23 @@ def ranges(job: Job, table: Range, order: Order, top: int | None = None) -> list
     return [each.parts for each in found]
 
 
+def _most_memory(job: Job) -> int:
+    """The bytes that one thread may take to sort a range."""
+    return 3 * job.budget.partition // 2
+
+
+def _ranges_for(job: Job, memory: int) -> int:
+    """How many ranges to cut a table into, which would take so many bytes to sort."""
+    return partitions_for(memory, min(_most_memory(job) // 3, _CACHED_BYTES), 2)
+
+
 def _fitting(job: Job, table: Range, order: Order, wanted: int) -> Iterator[Range]:
     """Ascending ranges that fit in memory, until they hold `wanted` rows."""
-    limit = 3 * job.budget.partition // 2
-    if table.memory <= limit or table.rows == 1:
+    if order.memory(table) <= _most_memory(job) or table.rows == 1:
         yield table
         return
-    number = partitions_for(table.memory, min(limit // 3, _CACHED_BYTES), 2)
-    for piece in _distributed(job, table, order, _bounds(job, table, order, number)):
+    number = _ranges_for(job, order.memory(table))
+    for piece in _distributed(job, table, order, _bounds(_sample(job, table, order, number), number)):
         # Equal records do not come apart.
         inside = [piece] if piece.rows == table.rows else list(_fitting(job, piece, order, wanted))
         if inside != [piece]:
@@ -136,8 +170,8 @@ def _shares(job: Job, parts: Parts) -> list[Iterator[pa.RecordBatch]]:
     return [rebatch(job.scratch.read(share), job.budget.block) for share in shares]
 
 
-def _bounds(job: Job, table: Range, order: Order, number: int) -> Records:
-    """Records that cut a table into about so many equal ranges, from a sample of its rows."""
+def _sample(job: Job, table: Range, order: Order, number: int) -> list[pa.RecordBatch]:
+    """The records of enough random rows to cut a table into so many ranges."""
     share = _SAMPLES_PER_RANGE * number / table.rows
 
     def sampled(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
@@ -147,7 +181,12 @@ def _bounds(job: Job, table: Range, order: Order, number: int) -> Records:
             picked.append(records_batch(order.keys(batch, random.integers(rows, size=int(share * rows) + 1))))
         return picked
 
-    sample = records_in(concat([each for some in job.threads.map(sampled, _shares(job, table.parts)) for each in some]))
+    return [each for some in job.threads.map(sampled, _shares(job, table.parts)) for each in some]
+
+
+def _bounds(sampled: Sequence[pa.RecordBatch], number: int) -> Records:
+    """Records that cut a sample into about so many equal ranges."""
+    sample = records_in(concat(sampled))
     marks = sample.take(order_of(sample)[np.arange(number) * sample.rows // number])
     # Each is cut to what tells it from the mark before, so that rows that begin alike tend to stay together.
     lengths = [_agreeing(*pair) + 1 for pair in itertools.pairwise(np.split(marks.codes, marks.offsets[1:-1]))]

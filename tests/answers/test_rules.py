@@ -187,3 +187,14 @@ def test_ratios_stay_exact_at_billions_of_baskets():
     ]
     root = 3037000500  # these two cross products lie on either side of 2 ** 63
     assert compare(root, root, root - 1, root) and not compare(root - 1, root, root, root)
+
+
+@pytest.mark.parametrize("most", [1, 3])
+def test_many_rules_are_ordered_without_being_written_again(most):
+    baskets = random_baskets(3, 300, 15, 0.75)
+    with within(Budget(2, 16 << 20, 1 << 25)):
+        result = arm.rules(baskets, mincount=25, minconf=0.75 if most == 1 else 0.6, max_consequent=most)
+    table = result.to_arrow()
+    assert len(table) > 50_000 and "sorting" not in result.stats["spill_bytes_by_table"]
+    assert table == arm.rules(baskets, mincount=25, minconf=0.75 if most == 1 else 0.6, max_consequent=most).to_arrow()
+    assert table["lift"].to_pylist() == sorted(table["lift"].to_pylist(), reverse=True)
