@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import inline, inner
@@ -94,6 +95,28 @@ def _copy_vector(context: Any, source: Any, start: Any, target: Any, place: Any)
 
     if source.layout == target.layout == "C" and source.dtype == target.dtype:
         return types.void(source, types.int64, target, types.int64), generate
+
+
+@intrinsic
+def union_of(context: Any, masks: Any, places: Any, target: Any, place: Any) -> Any:
+    """Writes at `target[place]` the OR of the four words from each of some places in `masks`, unchecked.
+
+    The places come in whole fours. Left to itself, LLVM would use gather instructions, which are several times slower.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, listed = ir.VectorType(ir.IntType(64), 4), context.make_array(places)(context, builder, args[1])
+        union, index = cgutils.alloca_once_value(builder, vector(None)), listed.nitems.type
+        with cgutils.for_range_slice(builder, index(0), listed.nitems, index(4)) as (first, _):
+            for step in range(4):
+                at = builder.load(builder.gep(listed.data, [builder.add(first, index(step))]))
+                mask = builder.load(
+                    _address(context, builder, masks, (args[0], builder.zext(at, index)), vector), align=1
+                )
+                builder.store(builder.or_(builder.load(union), mask), union)
+        builder.store(builder.load(union), _address(context, builder, target, args[2:], vector), align=1)
+
+    return types.void(masks, places, target, types.int64), generate
 
 
 def _address(context: Any, builder: Any, kind: Any, element: Any, pointee: Any) -> Any:

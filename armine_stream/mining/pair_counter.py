@@ -8,19 +8,17 @@ import pyarrow as pa
 
 from ..base.arrays import runs, to_arrow, to_numpy
 from ..base.bits import bit, popcount
-from ..base.jit import inline, kernel
-from ..base.lists import Lists, group
+from ..base.jit import kernel
+from ..base.lists import Lists
 from ..base.views import list_at
 from ..base.vocabulary import partition_of
-from ..runtime.activity import checkpoint
 from ..runtime.budget import Budget, Share
 from ..runtime.counter import SpillingCounter
 from ..runtime.tables import Folder, Part
 from .ranking import Items
+from .triangle import WRAP, add_pairs, row_starts
 
-WRAP = 256
 _MOST_BITMAPS = 512
-_PAIRS_PER_CALL = 1 << 25
 _STRIPE = 1 << 16
 
 
@@ -49,19 +47,14 @@ def triangle_fits(budget: Budget, items: Items) -> bool:
 
 
 class PairCounter:
-    """One task's part of C2.
-
-    Pairs go to a triangle of bytes, which takes a quarter of the cache that counts would. A byte that wraps round
-    carries into a spilling counter.
-    """
+    """One task's part of C2: a triangle, whose bytes carry into a spilling counter when they wrap round."""
 
     def __init__(self, folder: Folder, budget: Budget, ranked: Items, partitions: int) -> None:
         items = len(ranked)
         self._items, self._chunk = items, budget.chunk
-        self._row_starts = _triangle(np.arange(items + 1, dtype=np.uint64))
+        self._row_starts = row_starts(items)
         self._cells = np.zeros(self._row_starts[-1], cell_type(ranked))
         self._by_bitmaps = np.zeros(len(self._cells) if items <= _MOST_BITMAPS else 0, np.int64)
-        self._wrapped = np.empty(budget.chunk + items, np.uint64)
         room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - self._cells.nbytes
         self._counter = SpillingCounter(folder, "C2", partial(_by_class, partitions), room, budget.block)
 
@@ -71,26 +64,14 @@ class PairCounter:
             bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
             _intersect_all(baskets, weight, bitmaps, self._by_bitmaps)
             return
-        by_length = group(np.minimum(baskets.lengths, 255), 256)  # loops then run for as long as the processor expects
-        order, done, place = by_length.codes[by_length.offsets[2] :], 0, 0
-        while done < len(order):
-            checkpoint()
-            done, place, found = _add_to_triangle(
-                baskets,
-                self._cells.dtype.type(weight),
-                order,
-                done,
-                place,
-                self._wrapped,
-                self._cells,
-                self._row_starts,
-            )
-            self._counter.add(to_arrow(self._wrapped[:found].view(np.int64)), np.full(found, WRAP))
+        for wrapped in add_pairs(baskets, weight, self._cells):
+            pairs = pairs_at(np.sort(wrapped), self._row_starts, 0)
+            self._counter.add(to_arrow(pairs), np.full(len(pairs), WRAP))
 
     def close(self) -> dict[str, list[Part]]:
         """The table `C2`."""
         cells = self._by_bitmaps + self._cells if len(self._by_bitmaps) else self._cells
-        for pairs, counts in filled_cells(cells, self._row_starts.view(np.int64), 0, 1, self._chunk):
+        for pairs, counts in filled_cells(cells, self._row_starts, 0, 1, self._chunk):
             self._counter.add_distinct(to_arrow(pairs), counts)
         return {"C2": self._counter.close()}
 
@@ -101,69 +82,24 @@ class PairCounter:
 
 
 def filled_cells(
-    cells: np.ndarray, row_starts: np.ndarray, first: int, least: int, chunk: int
+    cells: np.ndarray, starts: np.ndarray, first: int, least: int, chunk: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The pairs that reach a count, with their counts, a chunk at a time, in the rows of classes from `first`."""
     stripes = range(0, len(cells), _STRIPE)
     filled = np.array([np.count_nonzero(cells[at : at + _STRIPE] >= least) for at in stripes], np.int64)
     for some in runs(filled + _STRIPE // 64, chunk):
         places = np.flatnonzero(cells[some.start * _STRIPE : some.stop * _STRIPE] >= least) + some.start * _STRIPE
-        yield pairs_at(places, row_starts, first), cells[places]
+        yield pairs_at(places, starts, first), cells[places]
 
 
-def pairs_at(places: np.ndarray, row_starts: np.ndarray, first: int) -> np.ndarray:
+def pairs_at(places: np.ndarray, starts: np.ndarray, first: int) -> np.ndarray:
     """The pair of each of these ascending cells, in the rows of classes from `first`."""
-    rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(places, row_starts)))
-    return (rows + first) << 32 | places - row_starts[rows]
-
-
-def _triangle(sides: np.ndarray) -> np.ndarray:
-    """The cells in triangles of these sides. The diagonal counts, so that every row starts after the one before."""
-    return sides * (sides + 1) // 2
+    rows = np.repeat(np.arange(len(starts) - 1), np.diff(np.searchsorted(places, starts)))
+    return (rows + first) << 32 | places - starts[rows]
 
 
 def _by_class(partitions: int, pairs: pa.Array) -> np.ndarray:
     return partition_of(split_pairs(pairs)[0], partitions)
-
-
-@inline
-def _pair(one: int, other: int) -> np.uint64:
-    return np.uint64(max(one, other)) << np.uint64(32) | np.uint64(min(one, other))
-
-
-@kernel
-def _add_to_triangle(
-    baskets: Lists,
-    weight: int,
-    order: np.ndarray,
-    done: int,
-    place: int,
-    wrapped: np.ndarray,
-    cells: np.ndarray,
-    starts: np.ndarray,
-) -> tuple[int, int, int]:
-    """Where it stopped, and how many bytes wrapped round. It goes on from item `place` of basket `order[done]`.
-
-    Baskets need no sorting: of the two cells that a pair might name, the one in the triangle is the later.
-    """
-    found = work = 0
-    for position in range(done, len(order)):
-        basket = list_at(baskets, order[position])
-        for last in range(max(place, 1), len(basket)):
-            work += last
-            if found + last > len(wrapped) or work > _PAIRS_PER_CALL:
-                return position, last, found
-            item = basket[np.uint64(last)]
-            start = starts[item]
-            for earlier in range(last):
-                other = basket[np.uint64(earlier)]
-                cell = max(start + other, starts[other] + item)
-                cells[cell] += weight
-                if cells[cell] == 0:
-                    wrapped[np.uint64(found)] = _pair(item, other)
-                    found += 1
-        place = 0
-    return len(order), 0, found
 
 
 @kernel

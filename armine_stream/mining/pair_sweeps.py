@@ -24,8 +24,9 @@ from ..runtime.activity import checkpoint, record
 from ..runtime.budget import Budget, Share
 from ..runtime.tables import Folder, Part, Parts
 from ..runtime.workdir import Outcome
-from .pair_counter import WRAP, cell_type, filled_cells, frequent_pairs, pairs_at
+from .pair_counter import cell_type, filled_cells, frequent_pairs, pairs_at
 from .ranking import Items
+from .triangle import WRAP
 
 _PAIRS_PER_CALL = 1 << 26
 _BYTES_PER_CARRY = 4  # each takes 256 partners, and those of one cell are summed as they come

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import offsets_from
-from ..base.bits import ONE, ZERO, bit, popcount
+from ..base.bits import ONE, ZERO, bit, popcount, signed, union_of
 from ..base.jit import inline, inner, kernel
 from ..base.lists import Lists, group
 from ..base.views import list_at, nth, stretch
@@ -18,7 +18,7 @@ from ..runtime.activity import checkpoint
 
 # A basket is visited once for each of its items, in no useful order, so a block must stay in the processor's cache.
 _BLOCK_ITEMS = 1 << 15
-_IN_REGISTERS = 4  # the widest row that is built without going through memory
+_VECTOR = 4  # words in an item's mask; a row up to this wide is built in one register
 _BASKET, _END, _CLASS, _HOLDER, _WORDS, _RUNS = range(6)
 
 
@@ -33,21 +33,21 @@ class ClassRows(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Baskets, shortest first, each as its number of groups and then its items, padded to whole groups of four.
+    """Baskets, shortest first, each as its length and then the places of its items' masks, padded to whole fours.
 
     Loops over them then run for as long as the processor expects.
     """
 
     padded: np.ndarray
     holders: Lists  # for each item, where the baskets that hold it start
-    cursors: np.ndarray  # scratch, by number of groups
+    cursors: np.ndarray  # scratch, by number of fours
 
 
 class _Classes(NamedTuple):
     items: np.ndarray
     columns: Lists  # by item
     least: int  # a row with fewer columns is dropped
-    masks: np.ndarray  # scratch, all zero between classes: two planes of two words for each item and for the padding
+    masks: np.ndarray  # scratch, all zero between classes: a mask for each item and for the padding
 
 
 class RowBuffer:
@@ -56,13 +56,13 @@ class RowBuffer:
     def __init__(
         self, classes: np.ndarray, columns: Lists, least: int, words: int, drain: Callable[[ClassRows], None]
     ) -> None:
-        self._classes = _Classes(classes, columns, least, np.zeros(4 * (columns.rows + 1), np.uint64))
+        self._classes = _Classes(classes, columns, least, np.zeros(_VECTOR * (columns.rows + 1), np.uint64))
         self._drain, self._weight = drain, 1
-        self._words = np.empty(words + int(columns.lengths.max(initial=0)), np.uint64)
+        self._words = np.empty(words + int(columns.lengths.max(initial=0)) + _VECTOR, np.uint64)
         self._runs = np.empty((3, words // 8 + 1), np.uint32)  # the item, start and end of each
         self._state = np.zeros(6, np.int64)
         # Each block pays for every class's columns, so with many of those it is better large than in cache.
-        self.block_items = max(_BLOCK_ITEMS, min(len(columns.codes) // 2 + 4 * columns.rows, words // 8))
+        self.block_items = max(_BLOCK_ITEMS, min(2 * len(columns.codes) + 4 * columns.rows, words // 8))
 
     def add(self, baskets: Lists, weight: int) -> None:
         """Builds the rows of some ranked baskets. Those in one buffer all have the same weight."""
@@ -139,9 +139,9 @@ def _gather(
         item, holder, filled = classes.items[state[_CLASS]], state[_HOLDER], state[_WORDS]
         holders, columns = list_at(block.holders, item), list_at(classes.columns, item)
         width = width_of(len(columns))
-        taken = len(holders) - holder
-        if taken * width > len(words) - filled:
-            taken = (len(words) - filled) // width
+        taken, room = len(holders) - holder, len(words) - (_VECTOR - 1) - filled  # a mask may be written past its row
+        if taken * width > room:
+            taken = room // width
             if not taken:
                 return False
         if taken:
@@ -160,7 +160,8 @@ def _gather(
 def _fill_block(baskets: Lists, first: int, size: int, least: int, block: _Block) -> int:
     """The first basket that it did not take, once the block has `size` items. It makes two counting sorts."""
     padded, offsets, cursors = block.padded, block.holders.offsets, block.cursors
-    padding = len(offsets) - 2
+    items = len(offsets) - 2
+    counts, next_holder, padding = stretch(offsets, 2, items), stretch(offsets, 1, items), _VECTOR * items
     for place in range(len(offsets)):
         offsets[place] = 0
     for place in range(len(cursors)):
@@ -168,88 +169,46 @@ def _fill_block(baskets: Lists, first: int, size: int, least: int, block: _Block
     end = first
     while end < len(baskets.offsets) - 1 and baskets.offsets[end] - baskets.offsets[first] < size:
         length = len(list_at(baskets, end))
-        groups = (length + 3) >> 2
-        cursors[np.uint64(min(groups, 63) + 1)] += (4 * groups + 1) * (length > least)
+        fours = (length + 3) >> 2
+        cursors[np.uint64(min(fours, 63) + 1)] += (4 * fours + 1) * (length > least)
         end += 1
     for place in range(1, len(cursors)):
         cursors[place] += cursors[place - 1]
-    counts, next_holder = stretch(offsets, 2, padding), stretch(offsets, 1, padding)
     for row in range(first, end):
         basket = list_at(baskets, row)
         if len(basket) > least:
-            groups = (len(basket) + 3) >> 2
-            start = cursors[np.uint64(min(groups, 63))]
-            cursors[np.uint64(min(groups, 63))] = start + 4 * groups + 1
-            copy = stretch(padded, start + 1, 4 * groups)
-            padded[np.uint64(start)] = groups
+            fours = (len(basket) + 3) >> 2
+            start = cursors[np.uint64(min(fours, 63))]
+            cursors[np.uint64(min(fours, 63))] = start + 4 * fours + 1
+            copy = stretch(padded, start + 1, 4 * fours)
+            padded[np.uint64(start)] = len(copy)
             copy[np.uint64(len(copy) - 1)] = copy[np.uint64(len(copy) - 2)] = copy[np.uint64(len(copy) - 3)] = padding
             for place in range(len(basket)):
-                copy[place] = basket[place]
+                copy[place] = _VECTOR * basket[place]
                 counts[basket[place]] += 1
-    for item in range(1, padding):
+    for item in range(1, len(counts)):
         counts[item] += counts[item - 1]
     start = 0
     while start < cursors[63]:
-        basket = stretch(padded, start + 1, 4 * padded[np.uint64(start)])
-        for place in range(len(basket)):
-            item = basket[place]
-            if item != padding:
+        copy = stretch(padded, start + 1, padded[np.uint64(start)])
+        for place in range(len(copy)):
+            if copy[place] != padding:
+                item = copy[place] // np.uint32(_VECTOR)
                 block.holders.codes[next_holder[item]] = start
                 next_holder[item] += 1
-        start += len(basket) + 1
+        start += len(copy) + 1
     return end
 
 
 @inline
-def _union(basket: np.ndarray, masks: np.ndarray, stride: int) -> tuple[np.uint64, np.uint64]:
-    """The OR of each item's first word in `masks`, and of its second."""
-    first = second = ZERO
-    for start in range(0, len(basket), 4):
-        four = stretch(basket, start, 4)
-        for place in range(4):
-            at = np.uint64(four[place]) * np.uint64(stride)
-            first |= masks[at]
-            second |= masks[at + ONE]
-    return first, second
-
-
-@inline
 def _set_masks(columns: np.ndarray, masks: np.ndarray, present: bool) -> None:
-    """Gives each column's item its bit in a row, or clears it. How the planes hold it depends on the row's width."""
-    width, plane = width_of(len(columns)), len(masks) // 2
-    low, high = nth(masks, plane, 0), nth(masks, plane, 1)
+    """Gives each column's item its bit in a row, or clears it. For a wide row, a mask is the bit and its word."""
     for column in range(len(columns)):
-        item, mask = np.uint64(columns[column]), bit(column) if present else ZERO
-        if width == 1:
-            low[item] = mask
-        elif width <= _IN_REGISTERS:  # two words side by side in each plane
-            nth(masks, plane, column >> 7)[item + item + np.uint64(column >> 6 & 1)] = mask
-        else:  # the bit, and the number of its word
-            low[item], high[item] = mask, (column >> 6) * present
-
-
-@inline
-def _build_row(basket: np.ndarray, low: np.ndarray, high: np.ndarray, row: np.ndarray) -> int:
-    """The number of columns in the basket's row, which it writes from the two planes of masks."""
-    width = len(row)
-    if width == 1:
-        row[0] = _union(basket, low, 1)[0]
-        return popcount(row[0])
-    if width <= _IN_REGISTERS:
-        row[0], row[1] = _union(basket, low, 2)
-        found = popcount(row[0]) + popcount(row[1])
-        if width > 2:
-            third, fourth = _union(basket, high, 2)
-            row[np.uint64(width - 1)], row[2] = fourth, third
-            found += popcount(third) + popcount(fourth)
-        return found
-    found = 0
-    for word in range(width):
-        row[word] = 0
-    for item in basket:
-        row[high[item]] |= low[item]
-        found += low[item] != 0
-    return found
+        mask = nth(masks, _VECTOR, columns[column])
+        if width_of(len(columns)) <= _VECTOR:
+            mask[column >> 6] = bit(column) if present else ZERO
+        else:
+            mask[0], mask[1] = bit(column) if present else ZERO, (column >> 6) * present
 
 
 @inner
@@ -257,11 +216,35 @@ def _class_rows(
     padded: np.ndarray, holders: np.ndarray, columns: np.ndarray, classes: _Classes, rows: np.ndarray
 ) -> int:
     """How many of the holders' rows it kept, end to end in `rows`: those with enough columns."""
-    width, masks, kept = width_of(len(columns)), classes.masks, 0
-    low, high = nth(masks, len(masks) // 2, 0), nth(masks, len(masks) // 2, 1)
+    width, masks = width_of(len(columns)), classes.masks
     _set_masks(columns, masks, True)
-    for start in holders:
-        basket = stretch(padded, start + 1, 4 * padded[start])
-        kept += _build_row(basket, low, high, nth(rows, width, kept)) >= classes.least
+    for number in range(len(holders)):
+        basket = stretch(padded, holders[number] + 1, padded[holders[number]])
+        if width <= _VECTOR:
+            union_of(masks, basket, rows, number * width)
+        else:
+            row = nth(rows, width, number)
+            for word in range(width):
+                row[word] = 0
+            for place in basket:
+                row[masks[place + ONE]] |= masks[place]
     _set_masks(columns, masks, False)
+    return _keep_rows(rows, width, classes.least)
+
+
+@inner
+def _keep_rows(words: np.ndarray, width: int, least: int) -> int:
+    """How many rows have at least so many columns. It moves those to the front, with no branch on what they hold."""
+    kept = signed(0)
+    if width == 1:
+        for word in words:
+            words[np.uint64(kept)] = word
+            kept += popcount(word) >= least
+        return kept
+    for number in range(len(words) // width):
+        row, target, found = nth(words, width, number), nth(words, width, kept), 0
+        for place in range(width):
+            target[place] = row[place]
+            found += popcount(row[place])
+        kept += found >= least
     return kept
