@@ -18,7 +18,7 @@ from ..runtime.tables import Folder, Part
 from .ranking import Items
 from .triangle import WRAP, add_pairs, row_starts
 
-_MOST_BITMAPS = 512
+_FEW_ITEMS = 1024  # whose triangle of whole counts takes 4M
 _STRIPE = 1 << 16
 
 
@@ -47,38 +47,44 @@ def triangle_fits(budget: Budget, items: Items) -> bool:
 
 
 class PairCounter:
-    """One task's part of C2: a triangle, whose bytes carry into a spilling counter when they wrap round."""
+    """One task's part of C2, in a triangle of bytes.
+
+    A byte that wraps round carries into a spilling counter, or for few items into a second triangle, of whole counts.
+    """
 
     def __init__(self, folder: Folder, budget: Budget, ranked: Items, partitions: int) -> None:
         items = len(ranked)
         self._items, self._chunk = items, budget.chunk
         self._row_starts = row_starts(items)
         self._cells = np.zeros(self._row_starts[-1], cell_type(ranked))
-        self._by_bitmaps = np.zeros(len(self._cells) if items <= _MOST_BITMAPS else 0, np.int64)
-        room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - self._cells.nbytes
+        self._counts = np.zeros(len(self._cells) if items <= _FEW_ITEMS else 0, np.int64)
+        room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - self._cells.nbytes - self._counts.nbytes
         self._counter = SpillingCounter(folder, "C2", partial(_by_class, partitions), room, budget.block)
 
     def add(self, baskets: Lists, weight: int = 1) -> None:
         """Counts the pairs in some ranked baskets."""
-        if len(self._by_bitmaps) and self._bitmaps_are_cheaper(baskets):
+        if len(self._counts) and self._bitmaps_are_cheaper(baskets):
             bitmaps = np.zeros((self._items, -(-baskets.rows // 64)), np.uint64)
-            _intersect_all(baskets, weight, bitmaps, self._by_bitmaps)
+            _intersect_all(baskets, weight, bitmaps, self._counts)
             return
         for wrapped in add_pairs(baskets, weight, self._cells):
-            pairs = pairs_at(np.sort(wrapped), self._row_starts, 0)
-            self._counter.add(to_arrow(pairs), np.full(len(pairs), WRAP))
+            if len(self._counts):
+                np.add.at(self._counts, wrapped, WRAP)
+            else:
+                pairs = pairs_at(np.sort(wrapped), self._row_starts, 0)
+                self._counter.add(to_arrow(pairs), np.full(len(pairs), WRAP))
 
     def close(self) -> dict[str, list[Part]]:
         """The table `C2`."""
-        cells = self._by_bitmaps + self._cells if len(self._by_bitmaps) else self._cells
+        cells = np.add(self._counts, self._cells, out=self._counts) if len(self._counts) else self._cells
         for pairs, counts in filled_cells(cells, self._row_starts, 0, 1, self._chunk):
             self._counter.add_distinct(to_arrow(pairs), counts)
         return {"C2": self._counter.close()}
 
     def _bitmaps_are_cheaper(self, baskets: Lists) -> bool:
-        """Whether bitmaps win, where a bit costs about two increments, and intersecting two words half of one."""
+        """Whether bitmaps win, where a bit costs about two increments, and intersecting two words one."""
         pairs = float(np.square(baskets.lengths, dtype=np.float32).sum()) / 2
-        return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 128 < pairs
+        return 2 * len(baskets.codes) + len(self._cells) * baskets.rows // 64 < pairs
 
 
 def filled_cells(

@@ -64,14 +64,14 @@ def test_classes_of_every_width(strategy, kind):
     assert rows(result) == oracle.itemsets(baskets, 2, **kind)
 
 
-@pytest.mark.parametrize("table", [1 << 13, 1 << 17])
+@pytest.mark.parametrize("table", [1 << 15, 1 << 17])
 def test_pairs_of_more_items_than_the_triangle_holds(table):
     rng = random.Random(4)
     weights = [1 / (rank + 1) for rank in range(900)]
     baskets = [rng.choices(range(900), weights, k=rng.choice([1, 2, 5, 20, 40])) for _ in range(1500)] + [
         [0, 1]
     ] * 70_000
-    with within(Budget(2, table, 1 << 24, 1 << 12)):
+    with within(Budget(2, table, 1 << 24, 1 << 15)):
         result = arm.mine(baskets, mincount=2, maxlen=2)
     counts = Counter(each for basket in baskets for size in (1, 2) for each in combinations(sorted(set(basket)), size))
     assert {tuple(items): count for items, count in rows(result)} == {each: n for each, n in counts.items() if n > 1}

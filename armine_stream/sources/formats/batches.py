@@ -23,6 +23,7 @@ from .container import Container, Request
 SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 1 << 20
 BYTES_PER_ITEM = 16  # longer values count as several items when batches are sized
+_NO_ENTRIES = pa.nulls(0)
 _OF_BYTES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
@@ -121,7 +122,7 @@ def longest_entry(column: pa.Array) -> int:
 def _dictionary(column: pa.Array) -> pa.Array:
     """The dictionary of a column or of its lists, or an empty array."""
     items = column.values if is_list(column.type) else column
-    return items.dictionary if pa.types.is_dictionary(items.type) else pa.nulls(0)
+    return items.dictionary if pa.types.is_dictionary(items.type) else _NO_ENTRIES
 
 
 def joined_if_small(batches: Iterable[pa.RecordBatch], chunk: int) -> Iterator[pa.RecordBatch]:

@@ -85,8 +85,9 @@ class ListColumn(Wide):
             text = column.cast(pa.string())
             spaced = self.item_sep == WHITE_SPACE
             column = pc.utf8_split_whitespace(text) if spaced else pc.split_pattern(text, self.item_sep)
-        codes, values = encode(column.flatten())
-        return Baskets(Lists(_offsets(column), codes), values, rows)
+        offsets, items = _unnested(column)
+        codes, values = encode(items)
+        return Baskets(Lists(offsets, codes), values, rows)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class ListOfMarks(Wide):
     def baskets(self, rows: Rows) -> Baskets:
         column, rows = _filled(rows.column(self.columns[0]), rows)
         if is_list(column.type):
-            offsets, cells = _offsets(column), column.flatten()
+            offsets, cells = _unnested(column)
         else:
             lists, values = parse_lists(plain(column), rows, pa.string(), from_r=False)
             offsets, cells = lists.offsets, values.take(to_arrow(lists.codes, lists.codes != DROPPED))
@@ -249,8 +250,9 @@ def _filled(column: pa.Array, rows: Rows) -> tuple[pa.Array, Rows]:
     return column.drop_null(), rows.only(true_at(column.is_valid()))
 
 
-def _offsets(lists: pa.Array) -> np.ndarray:
-    """Where each list starts among the values that `flatten` gives."""
-    if pa.types.is_list(lists.type):
-        return offsets_of(lists) - offsets_of(lists)[0]
-    return offsets_from(to_numpy(pc.list_value_length(lists)))
+def _unnested(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """Where each of some lists starts among all their values, and those values. None of the lists is null."""
+    if not pa.types.is_list(lists.type):
+        return offsets_from(to_numpy(pc.list_value_length(lists))), lists.flatten()
+    offsets = offsets_of(lists)
+    return offsets - offsets[0], lists.values[int(offsets[0]) : int(offsets[-1])]
