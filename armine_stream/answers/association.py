@@ -5,7 +5,7 @@ antecedent to the consequent cannot raise the confidence, so only confident rule
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,9 +15,9 @@ from ..base.arrays import rebatch, to_arrow, to_numpy
 from ..base.lists import where
 from ..base.ratios import reaches
 from ..base.records import Records
-from ..errors import InputError, TooManyResults
+from ..errors import InputError, ResourceError, TooManyResults
 from ..mining.families import counts_of, itemsets_of
-from ..mining.planning import UNLIMITED, Goal, Kind, MiningPlan
+from ..mining.planning import LONGEST_WITH_SUBSETS, UNLIMITED, Goal, Kind, MiningPlan
 from ..options import RuleOptions
 from ..runtime.activity import record
 from ..runtime.budget import Share
@@ -25,9 +25,19 @@ from ..runtime.job import Job
 from ..runtime.sorting import Firsts, Range, write_in_ranges
 from ..runtime.tables import Parts, rows_of
 from ..sources.values import matching_items
-from .divisions import all_positions, divisions_of, kept_side, positions_where, take_one_more, taken_side, whole_side
+from .divisions import (
+    all_positions,
+    divisions_of,
+    kept_side,
+    positions_where,
+    settled_side,
+    take_one_more,
+    taken_side,
+    whole_side,
+)
+from .generators import Counts, GeneratorCounts, LikelyGenerators
 from .itemsets import Itemsets
-from .lookup import Lookup, itemsets_in
+from .lookup import Lookup, itemsets_in, shards_for
 from .ordering import RuleRecords
 from .pruning import unredundant
 from .rule_bounds import RuleBounds
@@ -36,6 +46,8 @@ from .significance import Test, significant
 _BYTES_PER_WAITING_ITEM = 32  # about 10, in each of a few batches
 _SAMPLED_ITEMSETS = 1 << 13  # whose rules show how to cut the order of all into ranges
 _LEAST_STEP = 64  # from one of those to the next
+
+type Sift = Callable[[pa.RecordBatch], pa.RecordBatch]  # drops divisions, with all that would grow from them
 
 
 @dataclass
@@ -50,12 +62,12 @@ class RuleFinder:
     def find(self) -> Range:
         """The table of the rules' `records`, not yet sorted. With `--top`, the first are among them."""
         job, found, wanted = self.job, self.found, self.plan.wanted
-        lookup, required = Lookup(job, found.store), found.required_codes(wanted)
-        allowed = found.of_wanted_kinds(job, self.plan, lookup)
+        allowed = found.of_wanted_kinds(job, self.plan)
+        lookup, required = self._lookup(), found.required_codes(wanted)
         store, sample = found.store if allowed is None else allowed, list[Records]()
         step = max(_LEAST_STEP, rows_of(store) // _SAMPLED_ITEMSETS)
         if self.options.prune:  # a simpler rule counts even if the other filters would not keep it
-            simpler = self._confident(lookup, found.store, replace(wanted.with_shape(minlen=1), contains=()))
+            simpler = self._worth_pruning(lookup, replace(wanted.with_shape(minlen=1), contains=()))
             rules = unredundant(job, itertools.chain(simpler, self._searched()))
             rules = (where(batch, wanted.admits(whole_side(batch), required)) for batch in rules)
             if allowed is not None:
@@ -74,14 +86,34 @@ class RuleFinder:
             )
         return records
 
-    def _packed(self, lookup: Lookup, rules: Iterable[pa.RecordBatch]) -> Iterator[Records]:
+    def _lookup(self) -> Counts:
+        """What gives the counts of the rules' sides. Saved itemsets are never inferred from, as they may have gaps."""
+        job, found, kind = self.job, self.found, self.found.goal.shape.kind
+        lacks_sides = kind == Kind.GENERATORS and self.plan.judged and not (self.options.prune or self.options.alpha)
+        if found.items and found.again and (lacks_sides or (kind == Kind.ALL and shards_for(job, found.store) > 1)):
+            if inferring := GeneratorCounts.of(job, found.items, found.store):
+                return inferring
+            if lacks_sides:
+                return Lookup(job, found.again(found.goal.with_shape(kind=Kind.ALL)).store)
+        return Lookup(job, found.store)
+
+    def _worth_pruning(self, lookup: Counts, goal: Goal) -> Iterator[pa.RecordBatch]:
+        """The confident rules of the whole store, without many whose antecedents are no generators."""
+        store = self.found.store
+        if self.options.one_on_the_right or self.found.goal.shape.kind != Kind.ALL:
+            return self._confident(lookup, store, goal)
+        generators = LikelyGenerators(self.job, store, lookup, self.found.item_counts)
+        rules = self._confident(lookup, store, goal, lambda each: where(each, generators.may_hold(settled_side(each))))
+        return (where(batch, generators.may_hold(kept_side(batch))) for batch in rules)
+
+    def _packed(self, lookup: Counts, rules: Iterable[pa.RecordBatch]) -> Iterator[Records]:
         """The records of those confident rules that reach --minlift, and may be among any `--top`."""
         firsts, counts = Firsts(self.plan.wanted.top), self.found.item_counts
         if self.options.one_on_the_right:
             return self.job.threads.map(lambda each: firsts(self._records(each, counts[taken_side(each).codes])), rules)
         return lookup.answer(rules, taken_side, lambda each, right: firsts(self._records(each, right)))
 
-    def _sample(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> list[Records]:
+    def _sample(self, lookup: Counts, seeds: Iterator[pa.RecordBatch]) -> list[Records]:
         """The records of the rules that grow from some seeds, until they fill a block."""
         sample, size = [], 0
         for records in self._packed(lookup, self._grown(lookup, seeds)):
@@ -100,6 +132,7 @@ class RuleFinder:
         for itemsets, counts in itemsets_in(self.job, store):
             rows = np.flatnonzero(goal.admits(itemsets, required) & (itemsets.lengths > 1))[step // 2 :: step]
             itemsets, counts = itemsets.take(rows), counts[rows]
+            _require_a_word(int(itemsets.lengths.max(initial=0)))
             everything = all_positions(itemsets)
             must = np.zeros_like(everything) if left is None else positions_where(itemsets, ~left)
             may = everything if right is None else positions_where(itemsets, right)
@@ -126,7 +159,9 @@ class RuleFinder:
                 rules = where(rules, antecedents.count_where(~may_be_left[antecedents.codes]) == 0)
             yield rules
 
-    def _confident(self, lookup: Lookup, store: Parts, goal: Goal) -> Iterator[pa.RecordBatch]:
+    def _confident(
+        self, lookup: Counts, store: Parts, goal: Goal, sift: Sift | None = None
+    ) -> Iterator[pa.RecordBatch]:
         """The confident rules of the itemsets that a goal admits. Raises once they are known to pass their limit."""
         options, limit = self.options, self.plan.rule_limit
         assert limit
@@ -135,7 +170,7 @@ class RuleFinder:
             raise bounds.error(self.plan.most_rows)
 
         def counted(total: int = 0) -> Iterator[pa.RecordBatch]:
-            for rules in self._grown(lookup, self._seeds(store, goal)):
+            for rules in self._grown(lookup, self._seeds(store, goal), sift):
                 record("rules", rules.num_rows)
                 if (total := total + rules.num_rows) > limit.limit:
                     raise bounds.error(self.plan.most_rows)
@@ -143,7 +178,9 @@ class RuleFinder:
 
         return counted()
 
-    def _grown(self, lookup: Lookup, seeds: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def _grown(
+        self, lookup: Counts, seeds: Iterator[pa.RecordBatch], sift: Sift | None = None
+    ) -> Iterator[pa.RecordBatch]:
         """The confident rules that grow from some seeds, with their antecedents' counts in `left`.
 
         They grow depth first if the store is in memory. If not, each pass over it serves a level, which waits on disk.
@@ -162,7 +199,9 @@ class RuleFinder:
 
         while pending:
             level = job.scratch.writer("rules")
-            for rules in lookup.answer(latest(), kept_side, self._keep_confident):
+            for rules in lookup.answer(
+                job.threads.map(sift, latest()) if sift else latest(), kept_side, self._keep_confident
+            ):
                 if lookup.in_memory:
                     pending.append(grown([rules]))
                 else:
@@ -221,6 +260,14 @@ class RuleFinder:
     @property
     def records(self) -> RuleRecords:
         return RuleRecords(self.found.baskets, len(self.found.items or ()), self.options.sort)
+
+
+def _require_a_word(length: int) -> None:
+    if length > LONGEST_WITH_SUBSETS:
+        raise ResourceError(
+            f"an itemset has {length:,} items, and a rule can have {LONGEST_WITH_SUBSETS}; leave the long ones out with"
+            f" --maxlen {LONGEST_WITH_SUBSETS}, or ask for short rules with --prune in place of --closed or --maximal"
+        )
 
 
 def _require_subsets(subset_counts: np.ndarray, counts: np.ndarray) -> None:

@@ -58,6 +58,12 @@ def kept_side(divisions: pa.RecordBatch) -> Lists:
     return side_of(itemsets, all_positions(itemsets) & ~to_numpy(divisions["taken"]))
 
 
+def settled_side(divisions: pa.RecordBatch) -> Lists:
+    """The items that stay on the kept side, whichever others follow."""
+    itemsets, movable = whole_side(divisions), to_numpy(divisions["taken"]) | to_numpy(divisions["follow"])
+    return side_of(itemsets, all_positions(itemsets) & ~movable)
+
+
 def side_of(itemsets: Lists, masks: np.ndarray) -> Lists:
     """The items at the masked positions."""
     side = Lists.blank(np.bitwise_count(masks))

@@ -112,12 +112,12 @@ class Itemsets:
         """The items' counts by code."""
         return self.items.counts[np.argsort(self.items.codes)] if self.items else np.zeros(0, np.int64)
 
-    def of_wanted_kinds(self, job: Job, plan: MiningPlan, lookup: Lookup | None = None) -> Parts | None:
+    def of_wanted_kinds(self, job: Job, plan: MiningPlan) -> Parts | None:
         """The store of the itemsets that are of the plan's kinds; None if this one holds no others."""
         judged = self.again(plan.judged).store if self.again and plan.judged and self.goal == plan.stored else None
         if kinds := plan.left_to_judge(self.goal):
             with job.phase("comparing itemsets"):
-                lookup = lookup or Lookup(job, self.store)
+                lookup = Lookup(job, self.store)
                 return condensed(job, self.store if judged is None else judged, lookup, kinds, self.baskets_of)
         return judged
 

@@ -46,7 +46,7 @@ class Lookup:
 
     def __init__(self, job: Job, store: Parts) -> None:
         self._job, self.store = job, store
-        self._shards = max(1, -(-(size_of(store) + _BYTES_PER_ITEMSET * rows_of(store)) // job.budget.of(Share.LOOKUP)))
+        self._shards = shards_for(job, store)
         self._whole = Shard(job, store) if self._shards == 1 else None
         if self._whole is None:
             self._parts = self._scatter(job.scratch.read(store), itemsets_of)
@@ -80,6 +80,11 @@ class Lookup:
         for batch in rebatch(batches, self._job.budget.block):
             writer.scatter(batch, partition_of(Spans.of_lists(key(batch)), self._shards))
         return by_partition(writer.close())
+
+
+def shards_for(job: Job, store: Parts) -> int:
+    """How many shards a store must be cut into."""
+    return max(1, -(-(size_of(store) + _BYTES_PER_ITEMSET * rows_of(store)) // job.budget.of(Share.LOOKUP)))
 
 
 def itemsets_in(job: Job, store: Parts) -> Iterator[tuple[Lists, np.ndarray]]:

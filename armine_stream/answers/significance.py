@@ -17,7 +17,7 @@ from ..base.lists import Lists, where
 from ..runtime.job import Job
 from .divisions import all_positions, side_of, whole_side
 from .fisher import is_below
-from .lookup import Lookup
+from .generators import Counts
 
 
 class Test(NamedTuple):
@@ -41,7 +41,7 @@ class Test(NamedTuple):
         return self.item_groups[itemsets.codes[itemsets.offsets[:-1]]]
 
 
-def significant(job: Job, lookup: Lookup, rules: Iterable[pa.RecordBatch], test: Test) -> Iterator[pa.RecordBatch]:
+def significant(job: Job, lookup: Counts, rules: Iterable[pa.RecordBatch], test: Test) -> Iterator[pa.RecordBatch]:
     """The rules that pass the test. Each is a division with one item taken, and with its kept side's count in `left`.
 
     Each round tests one more item of every antecedent, so few rules live to the later ones. `follow` has the items

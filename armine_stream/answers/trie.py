@@ -13,6 +13,8 @@ from ..base.vocabulary import Table, Vocabulary, slot_of_number
 from ..runtime.activity import checkpoint
 
 _PAIRS_PER_CALL = 1 << 16
+_FIRST_ROOT = ~np.uint32(0)
+_HIGHEST = np.iinfo(np.int64).max
 
 
 class _Parents(NamedTuple):
@@ -71,6 +73,24 @@ class Trie:
             checkpoint()
             row, found = _walk(self._edges.table, self._below, ~roots, sets, row, enough, parents, pairs)
             yield pairs[0, :found], pairs[1, :found]
+
+    def lowest_along(self, sets: Lists, values: np.ndarray) -> np.ndarray:
+        """For each list, the value where it ends, going down from root 0 by each item that leads to a lower value."""
+        lowest = np.empty(sets.rows, np.int64)
+        _descend(self._edges.table, sets, values, lowest)
+        return lowest
+
+
+@kernel
+def _descend(edges: Table, sets: Lists, values: np.ndarray, lowest: np.ndarray) -> None:
+    """Writes the result of `Trie.lowest_along`."""
+    for row in range(len(lowest)):
+        node, value = _FIRST_ROOT, _HIGHEST
+        for item in list_at(sets, row):
+            child = edges.slots[slot_of_number(edges, np.uint64(node) << np.uint64(32) | item)]
+            if child != DROPPED and values[child] < value:
+                node, value = child, values[child]
+        lowest[row] = value
 
 
 @kernel

@@ -161,7 +161,9 @@ class MiningPlan:
         if judging and stored.shape.kind == Kind.ALL:  # the itemsets are judged against those one item longer
             stored = stored.with_shape(maxlen=stored.shape.maxlen + 1)
         elif judging and judging != stored.shape.kind:
-            judged = _with_subsets(selection, judging, wanted.shape.maxlen)
+            judged = _with_subsets(
+                selection, judging, stored.shape.maxlen if selection.generators else wanted.shape.maxlen
+            )
         if wanted.top and options.sort in _BOUND_BY_COUNT and not (judging or stored.shape.kind.judged_by_supersets):
             commonest = max(_FIRST_ITEMSETS, ITEMSETS_PER_RULE * wanted.top)
         final = not (
@@ -240,9 +242,13 @@ def _counts_for_rules(selection: Selection, options: RuleOptions, wanted: Goal, 
     """The least store that gives the wanted rules' counts."""
     longest, by_supersets = wanted.shape.maxlen, selection.closed or selection.maximal
     compared = options.prune or options.alpha  # with the rules of their antecedents' parts
+    if selection.generators:  # every subset of one is one too
+        longest = min(longest, LONGEST_WITH_SUBSETS)
     if by_supersets and options.one_on_the_right and not compared:
         # Without one of its items, a closed itemset is closed too, or else it keeps its count.
         return _with_subsets(selection, Kind.CLOSED, longest)
+    if by_supersets and not (compared or selection.generators):  # any itemset has the count of a generator inside it
+        return _with_subsets(selection, Kind.GENERATORS, longest)
     if selection.generators:
         return _with_subsets(selection, Kind.ALL if by_supersets or compared else Kind.GENERATORS, longest)
     # An antecedent that is no generator has a part with the same confidence, so its rule is dropped.

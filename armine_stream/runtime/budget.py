@@ -29,7 +29,6 @@ _BYTES_PER_EDGE = 12  # a pair in the graph of L2 takes 4 bytes in each of a few
 # A quarter of the working memory holds what all threads read: Parquet footers, frequent items and the pair graph.
 _SHARED_PART = 4
 
-REUSED_BLOCK = 6 * MIB  # the allocator keeps up to twice this for each thread, which `_READING` allows for
 USUAL_PIECE = 16 * MIB  # what `_READING` allows for pages, a batch or a decompressor's window
 LONGEST_BASKET = 1_000_000
 LONGEST_LINE = 8 * MIB
@@ -59,7 +58,8 @@ class Share(Enum):
     BATCH = "the baskets of a batch of groups, with room to load them", "grouping", Fraction(1, 3)
     LOOKUP = "itemsets and their hash table", "rules", Fraction(1, 2)
     SURVIVORS = "unpruned rules, with room to double", "rules", Fraction(1, 4)
-    GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(1, 4)
+    GROWING_RULES = "rules that wait for a longer consequent", "rules", Fraction(3, 16)
+    GENERATOR_FLAGS = "a byte for each hash of an itemset", "rules", Fraction(1, 16)
     COMBINATIONS = "significant ones, with their subsets", "explaining", Fraction(1, 2)
     VALUED = "rows, their trie and their sums", "summing values", Fraction(1)
     OFFERS = "rules and their trie", "recommending", Fraction(1, 2)
@@ -194,6 +194,11 @@ class Budget:
     def block(self) -> int:
         """Bytes in a batch that is on its way to or from disk, of which a few copies exist at once."""
         return min(self.table // 8, 8 * MIB)
+
+    @property
+    def reused_block(self) -> int:
+        """Bytes in the largest array that the allocator keeps for reuse. `_READING` allows for two in each thread."""
+        return max(self.block, 5 * MIB) + MIB
 
     @property
     def partition(self) -> int:

@@ -8,16 +8,15 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ..base.jit import announce_compiling
 from ..errors import ResourceError
 from ..options import Resources
 from .activity import NOTED, SKIPPED, Activity
-from .budget import REUSED_BLOCK, Budget, Piece, Process
+from .budget import Budget, Piece, Process
 from .disk import SpillFull, spilling, why_full
-from .machine import peak_resident_bytes, shed_library_pages
+from .machine import peak_resident_bytes, reuse_blocks_up_to, shed_library_pages
 from .progress import bar
 from .tables import Folder
 from .workdir import Outcome, Workdir, kept_workdir, temporary_workdir
@@ -148,9 +147,7 @@ def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
     """A job with these resources, which are cleaned up when the context ends."""
     budget = Budget.plan(resources.memory, resources.threads, sql, Process.here())
     shed_library_pages()
-    # glibc reuses freed blocks up to the size of the largest so far. Without this one, which is never touched, each
-    # chunk's arrays would be fresh pages from the system, and faulting them in takes up to a fifth of a run.
-    np.empty(REUSED_BLOCK, np.uint8)
+    reuse_blocks_up_to(budget.reused_block)
     with ExitStack() as stack:
         activity = stack.enter_context(Activity().current())
         workdir = stack.enter_context(kept_workdir(resources.workdir) if resources.workdir else temporary_workdir())

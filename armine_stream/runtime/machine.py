@@ -6,11 +6,13 @@ import functools
 import mmap
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as malloc.h numbers them
 _USUAL_FILE_BYTES = 100 << 20  # resident after the imports, where the system maps files in small pages
 # A read-only stretch of one of the large libraries, of which no page has been changed since it was loaded.
 _UNCHANGED = r"^(\w+)-(\w+) r-.p .*/(?:llvmlite|pyarrow)/\S*\.so\S*\n(?:[A-Z]\w+:.*\n)*?Anonymous: +0 kB"
@@ -19,6 +21,17 @@ _UNCHANGED = r"^(\w+)-(\w+) r-.p .*/(?:llvmlite|pyarrow)/\S*\.so\S*\n(?:[A-Z]\w+
 def peak_resident_bytes() -> int | None:
     """This process's own peak, which `ru_maxrss` is not: a child inherits that from its parent."""
     return _status_bytes("VmHWM")
+
+
+def reuse_blocks_up_to(size: int) -> None:
+    """Tells glibc to keep freed blocks up to this size for reuse, and to hand larger ones back at once.
+
+    By itself it starts lower, so that faulting in each chunk's arrays takes up to a fifth of a run. Then it rises to
+    the largest block so far, and the gaps that tables leave can add up to 200M.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, size)
+        mallopt(_M_TRIM_THRESHOLD, 2 * size)
 
 
 def shed_library_pages() -> None:

@@ -55,7 +55,7 @@ def test_rules(baskets, mincount, options, selection, budget, from_saved):
     st.integers(1, 3),
     rule_options,
     st.lists(st.integers(0, 5), min_size=1, max_size=2),
-    st.sampled_from(["closed", "consequent", "antecedent", "contains", "prune", "one"]),
+    st.sampled_from(["closed", "several", "maximal", "pruned", "consequent", "antecedent", "contains", "prune", "one"]),
     st.one_of(st.just({}), selections),
     budgets,
 )
@@ -64,6 +64,9 @@ def test_rules_whose_options_are_pushed_into_the_search(baskets, mincount, optio
         selection
         | {
             "closed": {"closed": True, "max_consequent": 1, "prune": False},
+            "several": {"closed": True, "max_consequent": 3, "prune": False, "generators": False},
+            "maximal": {"maximal": True, "max_consequent": 2, "prune": False},
+            "pruned": {"prune": True, "max_consequent": 3, "consequent": []},
             "consequent": {"consequent": items},
             "prune": {"prune": True, "max_consequent": 1, "consequent": []},
             "one": {"consequent": items[:1]},
@@ -98,6 +101,7 @@ def test_an_item_leaves_out_the_itemsets_that_it_never_meets(typed):
 def test_few_rules_of_a_long_basket_never_list_its_subsets():
     baskets = [list(range(40))] * 2 + [[50]]
     assert len(arm.rules(baskets, mincount=2, closed=True, max_consequent=1)) == 40
+    assert len(arm.rules(baskets, mincount=2, closed=True, max_consequent=2)) == 40 + 40 * 39 // 2
     assert len(arm.rules(baskets, mincount=2, consequent=7, prune=True)) == 39
     assert len(arm.rules(baskets, mincount=2, max_consequent=1, prune=True)) == 40 * 39
     assert len(arm.rules(baskets, mincount=2, maximal=True, consequent=7)) == 1
@@ -116,6 +120,30 @@ def test_one_consequent_is_pushed_into_dense_classes(table, kind, prune):
     with within(Budget(2, table, 1 << 24, 1 << 12)):
         found = arm.rules(baskets, mincount=200, strategy="projection", **options)
     assert len(found) and rows(found) == rows(arm.rules(arm.mine(baskets, mincount=200), **options))
+
+
+@pytest.mark.parametrize("table", [1 << 13, 1 << 17, 1 << 24], ids=["nothing fits", "generators fit", "all fits"])
+@pytest.mark.parametrize("kind", ["closed", "maximal", "prune", "unordered"])
+def test_several_consequents_take_their_counts_from_generators(table, kind):
+    drawn = random_baskets(4, 60, 7, 0.6)
+    baskets = [[*basket, *(10 + item for item in basket if item < 4), *[20] * (4 in basket)] for basket in drawn]
+    options = {"max_consequent": 2, "minconf": "0.7", kind: True}
+    with within(Budget(2, table, 1 << 24, 1 << 12)):
+        found = rows(arm.rules(baskets, mincount=4, strategy="projection", **options))
+    options.pop("unordered", None)
+    assert found and sorted(found) == sorted(oracle.rules(baskets, 4, **options))
+
+
+@pytest.mark.parametrize("options", [{"max_consequent": 1}, {"max_consequent": 2}, {"consequent": 3}])
+def test_a_rule_of_more_items_than_a_word_has_bits_is_refused(options):
+    short, long = [[100, 101, 3]] * 3, [list(range(65))] * 2
+    with pytest.raises(arm.ResourceError, match=r"65 items.*--maxlen 64"):
+        arm.rules(short + long, mincount=2, closed=True, **options)
+    assert rows(arm.rules(short + long, mincount=2, closed=True, maxlen=64, **options), "count")[0] == (3,)
+
+
+def test_a_long_closed_itemset_is_no_generator():
+    assert len(arm.rules([list(range(65))] * 2 + [[70]], mincount=2, closed=True, generators=True, consequent=3)) == 0
 
 
 @pytest.mark.parametrize("sort", ["count", "leverage", "p_value", "g_squared"])
