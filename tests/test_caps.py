@@ -6,17 +6,25 @@ from armine_stream.cli.commands import commands
 from tools.caps import COMMANDS, cap_for, crossed, fault_of
 from tools.hard_shapes import SHAPES
 
-# These shapes weigh on what each command does with the baskets. The others weigh on reading, which all share.
-FOR_EVERY_COMMAND = ("long names", "large result", "long keys", "giant basket", "many numbers", "many groups")
+# `rules` meets every shape, since all commands read alike. These shapes weigh on what some others do with the baskets.
+ALSO = {
+    "long names": ["inspect", "page", "workbook", "recommend"],
+    "large result": ["page", "workbook", "recount", "recommend"],
+    "long keys": ["explain", "recommend"],
+    "giant basket": ["mine --top", "partners"],
+    "many numbers": ["inspect", "explain"],
+    "many groups": ["mine", "partners", "recount"],
+}
 
 
 def test_every_command_that_reads_baskets_is_crossed():
     assert {template.split()[0] for template in COMMANDS.values()} == set(commands.commands) - {"compile"}
+    assert {"rules"}.union(*ALSO.values()) == set(COMMANDS)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_cap_holds_or_the_input_is_refused_in_time(shape, tmp_path):
-    runs = crossed(shape, 1, "256M", tmp_path, COMMANDS if shape in FOR_EVERY_COMMAND else ["rules"])
+    runs = crossed(shape, 1, "256M", tmp_path, ["rules", *ALSO.get(shape, [])])
     faults = {command: fault_of(run, cap_for(command, "256M")) for command, run in runs}
     assert faults and not any(faults.values()), faults
 

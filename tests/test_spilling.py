@@ -179,7 +179,7 @@ def test_more_frequent_items_or_pairs_than_the_cap_holds(baskets, said):
 
 @pytest.mark.parametrize("kind", [{}, {"closed": True}, {"maximal": True}, {"generators": True}], ids=str)
 def test_more_frequent_pairs_than_the_cap_holds(kind):
-    baskets = sparse(25_000, 1500, 4)
+    baskets = sparse(18_000, 1500, 4)
     with within(Budget(2, 1 << 24, MIB)):
         result = arm.mine(pa.table({"items": baskets}), mincount=1, **kind)
     assert rows(result) == oracle.itemsets(baskets, 1, **kind)

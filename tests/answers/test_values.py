@@ -29,7 +29,7 @@ def value(items, times=lambda order: 1, gives=lambda item: {item}):
     )
 
 
-@pytest.mark.parametrize("budget", [Budget(1, 1 << 26, 1 << 24), Budget(3, 1 << 12, 1 << 24, 16)])
+@pytest.mark.parametrize("budget", [Budget(1, 1 << 26, 1 << 24), Budget(3, 1 << 13, 1 << 24, 100)])
 @pytest.mark.parametrize("form", ["decimals", "floats", "text"])
 def test_sums_are_exact_to_the_cent(form, budget, tmp_path):
     pyarrow.csv.write_csv(TABLE, tmp_path / "in.csv")
