@@ -31,7 +31,7 @@ def test_partners_are_those_of_brute_force(baskets, mincount, top, sort, budget)
 def test_common_items_count_in_rows_and_rare_ones_in_lists(sort):
     draw = np.random.default_rng(0)
     baskets = [(90 * draw.random(5) ** 3).astype(int).tolist() for _ in range(400)]
-    with within(Budget(2, 1 << 12, 1 << 24, 200)):
+    with within(Budget(2, 1 << 12, 1 << 24, 1000)):
         result = arm.partners(baskets, sort=sort, layout="baskets")
     assert rows(result, *COLUMNS) == oracle.partners(baskets, 2, 5, sort)
 

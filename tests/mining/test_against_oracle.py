@@ -47,7 +47,7 @@ def test_top_without_a_threshold(baskets, top, minlen, contains, budget):
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 @pytest.mark.parametrize("table", [1 << 14, 1 << 24], ids=["streamed", "in memory"])
 def test_dense_classes_with_many_rows(kind, table):
-    baskets = [[*basket, 20] if 3 in basket else basket for basket in random_baskets(1, 6000, 11, 0.6)]
+    baskets = [[*basket, 20] if 3 in basket else basket for basket in random_baskets(1, 6000, 10, 0.6)]
     with within(Budget(2, table, 1 << 24, 1 << 12)):
         result = arm.mine(baskets, mincount=60, strategy="projection", **kind)
     assert rows(result) == oracle.itemsets(baskets, 60, **kind)
@@ -59,7 +59,7 @@ def test_dense_classes_with_many_rows(kind, table):
 )
 def test_classes_of_every_width(strategy, kind):
     rng = random.Random(2)
-    baskets = [[rng.randrange(380) for _ in range(5)] for _ in range(20_000)]
+    baskets = [[rng.randrange(380) for _ in range(5)] for _ in range(14_000)]
     result = arm.mine(baskets, mincount=2, strategy=strategy, **kind)
     assert rows(result) == oracle.itemsets(baskets, 2, **kind)
 

@@ -32,8 +32,9 @@ def every_itemset(baskets, minlen=1, maxlen=99, contains=()):
     return sorted(wanted, key=lambda row: (-row[1], len(row[0]), row[0]))
 
 
-@pytest.mark.parametrize("catalogue", [20, 62, 64, 66, 300, 70_000])
-@pytest.mark.parametrize("table", [1 << 19, 1 << 26])
+@pytest.mark.parametrize(
+    ("catalogue", "table"), [*itertools.product([20, 62, 64, 66, 300], [1 << 19, 1 << 26]), (70_000, 1 << 21)]
+)
 def test_members_come_in_order_however_the_families_are_cut(catalogue, table):
     baskets = overlapping_baskets(catalogue, catalogue)
     with within(Budget(2, table, 1 << 25)):

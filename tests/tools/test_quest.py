@@ -15,7 +15,7 @@ def baskets(count: int, **shape: int) -> list[list[int]]:
 
 
 def test_the_seed_decides_the_baskets() -> None:
-    assert baskets(500, seed=1) == baskets(500, seed=1) != baskets(500, seed=2)
+    assert baskets(500, seed=1, patterns=50) == baskets(500, seed=1, patterns=50) != baskets(500, seed=2, patterns=50)
 
 
 @pytest.mark.parametrize(("length", "pattern_length"), [(10, 4), (40, 10)])

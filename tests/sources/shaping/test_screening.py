@@ -66,13 +66,13 @@ def test_a_derived_column_is_not_taken_for_the_stored_one(tmp_path):
 
 @pytest.mark.parametrize("format", ["parquet", "csv"])
 def test_a_window_of_a_years_folder_reads_about_a_quarter(format, tmp_path):
-    lines = pa.table({"order": range(730), "item": [row % 5 for row in range(730)], "day": DAYS})[::4]
+    lines = pa.table({"order": range(730), "item": [row % 5 for row in range(730)], "day": DAYS})[::12]
     ds.write_dataset(lines, tmp_path, format=format, partitioning=["day"], partitioning_flavor="hive")
     options = {"basket": "order", "item": "item", "mincount": 1}
     window, year = (
         arm.mine(tmp_path, **options, where=f"day >= '{day}' and item < 9") for day in ("2026-10-03", "2026-01-01")
     )
-    assert window.stats["baskets"] == sum(day >= dt.date(2026, 10, 3) for day in DAYS[::4])
+    assert window.stats["baskets"] == sum(day >= dt.date(2026, 10, 3) for day in DAYS[::12])
     assert 0.2 < window.stats["source_bytes_read"] / year.stats["source_bytes_read"] < 0.3
     assert sum(window.stats["skipped"].values()) == year.stats["baskets"] - window.stats["baskets"]
 

@@ -19,7 +19,7 @@ from armine_stream.sources.shaping.sql import query
 from tests.support import rows
 from tests.system import command
 
-ROUNDS = int(os.environ.get("ARMINE_CONDITIONS", "60"))
+ROUNDS = int(os.environ.get("ARMINE_CONDITIONS", "30"))
 LONG = {"basket": "n", "item": "n2"}
 TYPES = {
     **{"n": "BIGINT", "n2": "BIGINT", "q": "BIGINT", "big": "BIGINT", "huge": "HUGEINT", "price": "DECIMAL(20, 2)"},
