@@ -169,7 +169,8 @@ class RuleFinder:
         if not (options.antecedent or options.consequent) and bounds.surely_above():
             raise bounds.error(self.plan.most_rows)
 
-        def counted(total: int = 0) -> Iterator[pa.RecordBatch]:
+        def counted() -> Iterator[pa.RecordBatch]:
+            total = 0
             for rules in self._grown(lookup, self._seeds(store, goal), sift):
                 record("rules", rules.num_rows)
                 if (total := total + rules.num_rows) > limit.limit:

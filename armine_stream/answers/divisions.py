@@ -25,10 +25,14 @@ def all_positions(itemsets: Lists) -> np.ndarray:
     return ~np.uint64(0) >> (64 - itemsets.lengths).astype(np.uint64)
 
 
+def own_positions(itemsets: Lists) -> np.ndarray:
+    """For each code, its position in its own itemset."""
+    return np.arange(len(itemsets.codes)) - np.repeat(itemsets.offsets[:-1], itemsets.lengths)
+
+
 def positions_where(itemsets: Lists, flags: np.ndarray) -> np.ndarray:
     """For each itemset, a mask of the positions whose item is flagged."""
-    places = np.arange(len(itemsets.codes)) - np.repeat(itemsets.offsets[:-1], itemsets.lengths)
-    bits = flags[itemsets.codes].astype(np.uint64) << places.astype(np.uint64)
+    bits = flags[itemsets.codes].astype(np.uint64) << own_positions(itemsets).astype(np.uint64)
     return np.bitwise_or.reduceat(bits, itemsets.offsets[:-1]) if itemsets.rows else bits
 
 

@@ -14,7 +14,7 @@ from ..mining.ranking import Items
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.tables import Parts, rows_of
-from .divisions import all_positions, side_of, whole_side
+from .divisions import all_positions, own_positions, side_of, whole_side
 from .lookup import Key, Lookup, itemsets_in
 from .trie import Trie
 
@@ -89,8 +89,8 @@ class LikelyGenerators:
         def without_commonest(batch: pa.RecordBatch) -> Lists:
             """Each itemset without the item that is the likeliest to be implied."""
             itemsets = whole_side(batch)
-            places = np.arange(len(itemsets.codes)) - np.repeat(itemsets.offsets[:-1], itemsets.lengths)
-            commonest = np.maximum.reduceat(ranks.take(itemsets.codes) << 6 | places, itemsets.offsets[:-1]) & 63
+            ranked = ranks.take(itemsets.codes) << 6 | own_positions(itemsets)
+            commonest = np.maximum.reduceat(ranked, itemsets.offsets[:-1]) & 63
             return side_of(itemsets, all_positions(itemsets) ^ ONE << commonest.astype(np.uint64))
 
         def flag(batch: pa.RecordBatch, subset_counts: np.ndarray) -> None:

@@ -29,7 +29,8 @@ class RuleBounds:
 
     def surely_above(self) -> bool:
         """Whether the confident rules pass their limit, if no pattern narrows them."""
-        by_length, splits = self.store is self.found.store and self.found.stats.get("frequent"), self.rules.at_most()
+        by_length = self.found.stats.get("frequent") if self.store is self.found.store else None
+        splits = self.rules.at_most()
         if (
             by_length
             and sum(n * splits[min(length, LENGTHS - 1)] for length, n in by_length.items()) <= self.rules.limit

@@ -18,7 +18,7 @@ from ..runtime.tables import Folder, Part
 from .ranking import Items
 from .triangle import WRAP, add_pairs, row_starts
 
-_FEW_ITEMS = 1024  # whose triangle of whole counts takes 4M
+_MOST_FOR_WHOLE_COUNTS = 1024  # items, whose triangle then takes 4M
 _STRIPE = 1 << 16
 
 
@@ -57,7 +57,7 @@ class PairCounter:
         self._items, self._chunk = items, budget.chunk
         self._row_starts = row_starts(items)
         self._cells = np.zeros(self._row_starts[-1], cell_type(ranked))
-        self._counts = np.zeros(len(self._cells) if items <= _FEW_ITEMS else 0, np.int64)
+        self._counts = np.zeros(len(self._cells) if items <= _MOST_FOR_WHOLE_COUNTS else 0, np.int64)
         room = budget.of(Share.TRIANGLE) + budget.of(Share.CARRIES) - self._cells.nbytes - self._counts.nbytes
         self._counter = SpillingCounter(folder, "C2", partial(_by_class, partitions), room, budget.block)
 
