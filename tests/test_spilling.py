@@ -101,7 +101,7 @@ def test_the_counter_counts_past_32_bits(tmp_path):
 def test_merged_rows_weigh_past_32_bits():
     merger, scratch = bitmaps.Merger.of(3, 3), np.empty(bitmaps.SCRATCH_WORDS, np.uint64)
     filed = np.array([0b11, 0b01, 0b11], np.uint64)
-    size = bitmaps.merge_rows(merger, bitmaps.cleared_slots(merger, 3, 2), 0, filed, np.array(HUGE), 1, 2)
+    size = bitmaps.merge_rows(merger, bitmaps.cleared_slots(merger, 3, 8), 0, filed, np.array(HUGE), 1, 2)
     frame = np.empty(1024, np.uint64)
     words = bitmaps.lay_frame(merger.rows, merger.weights[:size], 2, frame, scratch)
     first, second, _, shifts = frame[: 4 * words].reshape(4, words)

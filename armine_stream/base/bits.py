@@ -119,6 +119,34 @@ def union_of(context: Any, masks: Any, places: Any, target: Any, place: Any) -> 
     return types.void(masks, places, target, types.int64), generate
 
 
+@intrinsic
+def _swap_blocks(context: Any, square: Any) -> Any:
+    """Swaps the off-diagonal blocks of ever smaller squares in 64 words, as vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def picked(one: Any, other: Any, places: list[int]) -> Any:
+            return builder.shuffle_vector(one, other, ir.VectorType(ir.IntType(32), len(places))(places))
+
+        address = _address(context, builder, square, (args[0], ir.IntType(64)(0)), ir.VectorType(ir.IntType(64), 64))
+        words = builder.load(address, align=1)
+        for side in (32, 16, 8, 4, 2, 1):
+            above, below = ([place for place in range(64) if place & side == half] for half in (0, side))
+            upper, lower = picked(words, words, above), picked(words, words, below)
+            shift, left = (upper.type([each] * 32) for each in (side, sum(1 << place for place in above)))
+            moved = builder.and_(builder.xor(builder.lshr(upper, shift), lower), left)
+            upper, lower = builder.xor(upper, builder.shl(moved, shift)), builder.xor(lower, moved)
+            words = picked(upper, lower, [(above + below).index(place) for place in range(64)])
+        builder.store(words, address, align=1)
+
+    return types.void(square), generate
+
+
+@inner
+def transpose(square: np.ndarray) -> None:
+    """Mirrors 64 by 64 bits."""
+    _swap_blocks(square)
+
+
 def _address(context: Any, builder: Any, kind: Any, element: Any, pointee: Any) -> Any:
     array, position = element
     address = builder.gep(context.make_array(kind)(context, builder, array).data, [position])

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..base.arrays import pack, to_numpy
 from ..base.lists import Lists
-from ..base.vocabulary import partition_of
 from ..runtime.budget import Share
 from ..runtime.job import Job
 from ..runtime.tables import Folder, Parts, partitions_for
@@ -37,6 +36,7 @@ class Assignment:
         self.columns = Lists(arrays["offsets"], arrays["columns"])
         self.listed, self.projected, self.head = arrays["listed"], arrays["projected"], arrays["head"]
         self.used = arrays["used"]  # which items scan 3 needs at all
+        self._homes = arrays["homes"]
         self.widths = widths_of(self.columns)
         self.partitions, self.least = written.totals["partitions"], written.totals["least"]
         self.trees: Parts = written["Ck"]
@@ -55,22 +55,30 @@ class Assignment:
         return np.unique(self.partition_of(np.concatenate([self.projected, self.head]))).tolist()
 
     def partition_of(self, classes: np.ndarray) -> np.ndarray:
-        return partition_of(classes, self.partitions)
+        return self._homes.take(classes)
 
 
 def write_assignment(job: Job, items: Items, columns: Lists, classes: Strategies, kind: Kind) -> Outcome:
     """The table and the totals from which `Assignment` loads, for a search for this kind of itemset."""
-    words = int(widths_of(columns)[classes.projected] @ items.rows[classes.projected])
-    words += int(items.rows[classes.head].sum())
-    room = job.budget.of(Share.FILED_ROWS) * 3 // 4  # hashing fills partitions unevenly
+    searched = np.concatenate([classes.projected, classes.head])
+    words = widths_of(columns)[searched] * items.rows[searched]
+    partitions = partitions_for(8 * int(words.sum()), job.budget.of(Share.FILED_ROWS) * 3 // 4, 4 * job.workers.count)
+    homes = np.zeros(len(items), np.uint16)
+    homes[searched[np.argsort(-words)]] = _to_and_fro(len(searched), partitions)
     used = np.zeros(len(items), bool)
     for some in classes:
         used[some] = used[columns.take(some).codes] = True
-    table = pack(offsets=columns.offsets, columns=columns.codes, used=used, **classes._asdict())
+    table = pack(offsets=columns.offsets, columns=columns.codes, used=used, homes=homes, **classes._asdict())
     totals = {
-        "partitions": partitions_for(8 * words, room, 4 * job.workers.count),
+        "partitions": partitions,
         # A row of one column supports no itemset of three. Only condensed results need the counts of shorter ones.
         "least": 2 if kind == Kind.ALL else 1,
         "projected": len(classes.projected) + len(classes.head),
     }
     return Outcome({"assignment": job.folder.write("assignment", [table])}, totals)
+
+
+def _to_and_fro(classes: int, partitions: int) -> np.ndarray:
+    """A partition for each of some classes, largest first, dealt so that the partitions come out about even."""
+    turns = np.arange(classes) % (2 * partitions)
+    return np.minimum(turns, 2 * partitions - 1 - turns)

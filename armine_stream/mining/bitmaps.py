@@ -8,18 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.bits import ONE, ZERO, bit, lowest_bit, mix, popcount, signed
+from ..base.bits import ONE, ZERO, bit, lowest_bit, mix, popcount, signed, transpose
 from ..base.jit import inline, kernel
-from ..base.lists import DROPPED
 from ..base.views import nth, stretch
-from ..base.vocabulary import home_slot, next_slot
+from ..base.vocabulary import home_slot
 from .rows import width_of
 
 SCRATCH_WORDS = 64 * 67
+WHOLE_ROW = 1 << 40  # as `key_bits`
+CACHED_SLOTS = 1 << 16  # of a merger; more would merge little more, and be slower
 
 
 class Merger(NamedTuple):
-    """A hash table that merges equal rows into one with a weight."""
+    """A hash table that merges equal rows into one with a weight.
+
+    A slot knows only the last row that came to it, so a few equal rows stay apart. That changes no count.
+    """
 
     slots: np.ndarray
     rows: np.ndarray
@@ -43,21 +47,6 @@ def count_both(one: np.ndarray, other: np.ndarray, shifts: np.ndarray) -> int:
 def intersect(one: np.ndarray, other: np.ndarray, both: np.ndarray) -> None:
     for word in range(len(one)):
         both[word] = one[word] & other[word]
-
-
-@inline
-def transpose(square: np.ndarray) -> None:
-    """Mirrors 64 by 64 bits, by swapping the off-diagonal blocks of ever smaller squares."""
-    side, low = np.uint64(len(square) >> 1), np.uint64(0xFFFFFFFF)
-    while side:
-        upper = ZERO
-        while upper < 64:
-            moved = ((square[upper] >> side) ^ square[upper + side]) & low
-            square[upper] ^= moved << side
-            square[upper + side] ^= moved
-            upper = (upper + side + ONE) & ~side
-        side >>= ONE
-        low ^= low << side
 
 
 @inline
@@ -120,13 +109,13 @@ def lay_frame(rows: np.ndarray, weights: np.ndarray, columns: int, frame: np.nda
 
 
 @kernel
-def cleared_slots(merger: Merger, rows: int, key_bits: int) -> int:
-    """The number of slots that so many rows need. It empties them."""
+def cleared_slots(merger: Merger, rows: int, most: int) -> int:
+    """The number of slots for so many rows, up to about `most`. It empties them."""
     slots = 2
-    while slots < 2 * min(rows, 1 << min(key_bits, 40)):
+    while slots < min(2 * rows, most):
         slots *= 2
     for slot in range(slots):
-        merger.slots[slot] = DROPPED
+        merger.slots[slot] = 0
     return slots
 
 
@@ -139,29 +128,44 @@ def merge_rows(
     Rows are equal if their first `key_bits` columns are. Of the other columns a merged row keeps those that all had,
     which is all that a test for closed itemsets asks of them.
     """
-    table, held, step = stretch(merger.slots, 0, slots), merger.rows, np.uint64(len(weights) > 1)
-    span, last = np.uint64(width), np.uint64(max(key_bits - 1, 0) >> 6)
-    last_mask = ~ZERO if key_bits and not key_bits & 63 else bit(key_bits) - ONE
-    for row in range(np.uint64(len(rows) // width)):
-        at = row * span
-        tag = rows[at + last] & last_mask
-        for word in range(last):
-            tag = mix(tag) + rows[at + word]
-        slot = home_slot(table, tag)
-        while table[slot] != DROPPED:
-            other = table[slot] * span
-            differing = (held[other + last] ^ rows[at + last]) & last_mask
-            for word in range(last):
-                differing |= held[other + word] ^ rows[at + word]
-            if not differing:
-                merger.weights[table[slot]] += weights[row * step]
-                for word in range(last, span):
-                    held[other + word] &= rows[at + word]
-                break
-            slot = next_slot(table, slot)
-        else:
-            table[slot], merger.weights[np.uint64(size)] = size, weights[row * step]
-            for word in range(span):
-                held[np.uint64(size) * span + word] = rows[at + word]
-            size += 1
-    return size
+    table, whole = stretch(merger.slots, 0, slots), key_bits == WHOLE_ROW
+    if whole and width == 1:  # the usual cases are twice as fast with constants
+        return _merge(merger, table, size, rows, weights, signed(1), signed(WHOLE_ROW))
+    if whole and width == 2:
+        return _merge(merger, table, size, rows, weights, signed(2), signed(WHOLE_ROW))
+    if whole and width == 3:
+        return _merge(merger, table, size, rows, weights, signed(3), signed(WHOLE_ROW))
+    if width == 1:
+        return _merge(merger, table, size, rows, weights, signed(1), key_bits)
+    return _merge(merger, table, size, rows, weights, width, key_bits)
+
+
+@inline
+def _merge(
+    merger: Merger, table: np.ndarray, size: int, rows: np.ndarray, weights: np.ndarray, width: int, key_bits: int
+) -> int:
+    """As `merge_rows`. Each row is written as a new one, which only stays if it differs, so that nothing branches."""
+    free, step = np.uint64(size), np.uint64(len(weights) > 1)
+    for number in range(len(rows) // width):
+        row, copy, tag = nth(rows, width, number), nth(merger.rows, width, signed(free)), ZERO
+        for word in range(width):
+            copy[word], tag = row[word], mix(tag) + (row[word] & _key_mask(key_bits, word))
+        slot, differing, merger.weights[free] = home_slot(table, tag), ZERO, 0
+        last = np.uint64(table[slot])
+        met = nth(merger.rows, width, signed(last))
+        for word in range(width):
+            differing |= (met[word] ^ row[word]) & _key_mask(key_bits, word)
+        own = table[slot] = last + (free - last & ZERO - np.uint64(differing != 0))
+        merger.weights[own] += weights[np.uint64(number) * step]
+        if key_bits < 64 * width:
+            merged = nth(merger.rows, width, signed(own))
+            for word in range(key_bits >> 6, width):
+                merged[word] &= row[word]
+        free += np.uint64(own == free)
+    return signed(free)
+
+
+@inline
+def _key_mask(key_bits: int, word: int) -> np.uint64:
+    """Those of a row's first so many bits that lie in one of its words."""
+    return ~ZERO if key_bits >= 64 * (word + 1) else bit(max(key_bits - 64 * word, 0)) - ONE

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.arrays import offsets_from
 from ..base.bits import ONE, ZERO, bit, popcount, signed, union_of
-from ..base.jit import inline, inner, kernel
+from ..base.jit import also_in_kernels, inline, inner, kernel
 from ..base.lists import Lists, group
 from ..base.views import list_at, nth, stretch
 from ..runtime.activity import checkpoint
@@ -119,10 +119,16 @@ def joined(chunks: Iterable[Lists], size: int) -> Iterator[Lists]:
         yield join()
 
 
-@inline
+@also_in_kernels
 def width_of(columns: int) -> int:
     """The words in a row of so many columns."""
     return max(1, (columns + 63) >> 6)
+
+
+@inline
+def span_of(rows: ClassRows, run: int) -> tuple[int, int]:
+    """Where a run starts among the words, and how many it has."""
+    return signed(rows.starts[run]), signed(rows.ends[run] - rows.starts[run])
 
 
 @kernel
@@ -229,18 +235,20 @@ def _class_rows(
             for place in basket:
                 row[masks[place + ONE]] |= masks[place]
     _set_masks(columns, masks, False)
-    return _keep_rows(rows, width, classes.least)
+    return keep_rows(rows, width, classes.least)
 
 
 @inner
-def _keep_rows(words: np.ndarray, width: int, least: int) -> int:
+def keep_rows(words: np.ndarray, width: int, least: int) -> int:
     """How many rows have at least so many columns. It moves those to the front, with no branch on what they hold."""
+    if width == 1:  # the usual widths are much faster as constants
+        return _keep_rows(words, signed(1), least)
+    return _keep_rows(words, signed(2), least) if width == 2 else _keep_rows(words, width, least)
+
+
+@inline
+def _keep_rows(words: np.ndarray, width: int, least: int) -> int:
     kept = signed(0)
-    if width == 1:
-        for word in words:
-            words[np.uint64(kept)] = word
-            kept += popcount(word) >= least
-        return kept
     for number in range(len(words) // width):
         row, target, found = nth(words, width, number), nth(words, width, kept), 0
         for place in range(width):

@@ -15,9 +15,9 @@ from ...runtime.job import release_memory
 from ...runtime.tables import Parts, by_partition, rows_of, size_of
 from ...runtime.workdir import Outcome
 from ..assignment import Assignment
-from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows
+from ..bitmaps import WHOLE_ROW, Merger, cleared_slots, lay_frame, merge_rows
 from ..planning import UNBOUNDED, Kind
-from ..rows import ClassRows
+from ..rows import ClassRows, width_of
 from ..store import Destination
 from .filing import head_class_rows
 from .levels import finish_by_levels
@@ -131,18 +131,18 @@ class _Finisher:
 
     def _finish_streamed(self, item: int, columns: np.ndarray, weighted: Weighted, most_rows: int) -> None:
         """Searches one class, merging its rows as they come. If even then they do not fit, its frames go to disk."""
-        width = max(1, -(-len(columns) // 64))
+        width = width_of(len(columns))
         capacity = max(1, min(most_rows * 8 // 7 + 2, 2 * self._words // (width + 3)))  # it spills at 7/8 full
-        key_bits = int(np.count_nonzero(columns < item)) if self._kind == Kind.CLOSED else len(columns)
+        key_bits = int(np.count_nonzero(columns < item)) if self._kind == Kind.CLOSED else WHOLE_ROW
         merger, stack = Merger.of(capacity, capacity * width), Stack.of(len(columns), self._words)
-        writer, size, slots = self._folder.writer("frames"), 0, cleared_slots(merger, capacity, key_bits)
+        writer, size, slots = self._folder.writer("frames"), 0, cleared_slots(merger, capacity, UNBOUNDED)
         spilled = False
         for rows, weights in weighted:
             while len(rows):
                 if size > capacity * 7 // 8 and len(rows) > (capacity - size) * width:
                     for frame in _frames(merger, size, len(columns), stack, self._budget):
                         writer.append(frame)
-                    size, slots, spilled = 0, cleared_slots(merger, capacity, key_bits), True
+                    size, slots, spilled = 0, cleared_slots(merger, capacity, UNBOUNDED), True
                     release_memory()  # the batches of a long class leave gaps that the allocator does not reuse
                 room = capacity - size
                 size = merge_rows(merger, slots, size, rows[: room * width], weights[:room], width, key_bits)
@@ -228,7 +228,7 @@ def _weighted(batch: pa.RecordBatch) -> Weighted:
 
 def _frames(merger: Merger, size: int, columns: int, stack: Stack, budget: Budget) -> Iterator[pa.RecordBatch]:
     """The merger's rows as frames small enough to stay in cache."""
-    width = max(1, -(-columns // 64))
+    width = width_of(columns)
     step = max(64, budget.chunk // width)
     for start in range(0, size, step):
         rows, weights = merger.rows[start * width :], merger.weights[start : min(size, start + step)]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...base.bits import ONE, ZERO, lowest_bit, popcount, signed
+from ...base.bits import ONE, ZERO, lowest_bit, popcount, signed, transpose
 from ...base.jit import inline, inner
 from ...base.views import list_at, nth, stretch
-from ..bitmaps import Merger, cleared_slots, lay_frame, merge_rows, transpose
+from ..bitmaps import CACHED_SLOTS, WHOLE_ROW, Merger, cleared_slots, lay_frame, merge_rows
 from ..planning import Kind, judged_by_supersets
-from ..rows import width_of
+from ..rows import span_of, width_of
 from .stack import (
     COLUMN,
     COLUMNS,
@@ -45,14 +45,12 @@ def load_class(classes: Classes, kind: Kind, stack: Stack, merger: Merger) -> bo
     for other in columns:
         commoner += other < item
     for run in runs:
-        total += signed(classes.rows.ends[run] - classes.rows.starts[run])
+        total += span_of(classes.rows, run)[1]
     if total:
-        key_bits = commoner if kind == Kind.CLOSED else len(columns)
-        slots = cleared_slots(merger, total // width, key_bits)
+        key_bits = commoner if kind == Kind.CLOSED else WHOLE_ROW
+        slots = cleared_slots(merger, total // width, signed(CACHED_SLOTS))
         for run in runs:
-            rows = stretch(
-                classes.rows.words, classes.rows.starts[run], classes.rows.ends[run] - classes.rows.starts[run]
-            )
+            rows = stretch(classes.rows.words, *span_of(classes.rows, run))
             size = merge_rows(merger, slots, size, rows, stretch(classes.rows.weights, run, 1), width, key_bits)
     words = lay_frame(merger.rows, stretch(merger.weights, 0, size), len(columns), stack.arena, stack.scratch)
     node, count = stack.nodes[0], classes.counts[position]
@@ -78,18 +76,18 @@ def repack(stack: Stack, kind: Kind, merger: Merger) -> None:
     cover, shifts = stretch(stack.arena, node[COVER], words), nth(frame, words, node[COLUMNS] + 1)
     width, key_bits, square = (
         width_of(columns),
-        node[OPEN] if kind == Kind.CLOSED else columns,
+        node[OPEN] if kind == Kind.CLOSED else WHOLE_ROW,
         stretch(stack.scratch, 0, 64),
     )
     node[WORK] = -node[WORK]  # if this comes to nothing, wait longer before the next try
     most = 0
     for word in cover:
         most += popcount(word)
-    most = min(most, 1 << min(key_bits, 40))
-    if most > len(merger.weights) or most * width > len(merger.rows):
+    capacity = min(len(merger.weights), len(merger.rows) // width)
+    if min(most, 1 << min(key_bits, columns, 40)) > capacity:
         return
     slots, size, weight = (
-        cleared_slots(merger, most, key_bits),
+        cleared_slots(merger, min(most, capacity), signed(CACHED_SLOTS)),
         signed(0),
         stretch(stack.nodes[stack.state[1] + 1], 0, 1),
     )
@@ -105,6 +103,8 @@ def repack(stack: Stack, kind: Kind, merger: Merger) -> None:
                 stack.staged[np.uint64(staged * width + part)] = square[np.uint64(lowest_bit(rows))]
                 rows &= rows - ONE
                 staged += 1
+        if size + staged > capacity:
+            return
         weight[0] = 1 << np.int64(shifts[word])
         size = merge_rows(merger, slots, size, stretch(stack.staged, 0, staged * width), weight, width, key_bits)
     room = stretch(stack.arena, node[FREE], min((len(stack.arena) - node[FREE]) // 3, (columns + 2) * (words * 3 // 4)))
