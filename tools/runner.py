@@ -125,10 +125,10 @@ class Runner:
         return Outcome(case, ours, rivals, floor)
 
     def run(self, job: Job, timeout: float) -> Run:
-        """Time a peer once, and us `repeat` times for the best, since our first run may have to compile."""
+        """The best of `repeat` runs, since the machine is noisy; but only one of a library, which takes long."""
         if job not in self.finished:
             runs = [self.run_once(job, timeout)]
-            while job.miner in (US, "floor") and runs[-1].seconds and len(runs) < self.repeat:
+            while job.miner in (US, "floor", *self.programs) and runs[-1].seconds and len(runs) < self.repeat:
                 runs.append(self.run_once(job, timeout))
             # A fault in any repeat must show, however well the others went.
             if runs[-1].measurement.status in ("failed", "out of memory") or not (best := fastest(runs)):

@@ -58,6 +58,20 @@ def store_word(context: Any, data: Any, position: Any, word: Any) -> Any:
 
 
 @intrinsic
+def prefetch(context: Any, data: Any, position: Any) -> Any:
+    """Starts to bring `data[position]` into the cache. Any position is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address, flag = _address(context, builder, data, args, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        to_read, to_keep, as_data = flag(0), flag(3), flag(1)
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [address, to_read, to_keep, as_data])
+
+    return types.void(data, types.int64), generate
+
+
+@intrinsic
 def reversed_bytes(context: Any, word: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, signature, args: builder.bswap(args[0])
 

@@ -6,9 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import bytes_of, offsets_of, text_array, to_arrow, to_numpy
-from .bits import ONE, load_word, lowest_bit, mix
-from .jit import inline, kernel
+from .bits import ONE, load_word, lowest_bit, mix, prefetch, signed
+from .jit import inline, inner, kernel
 from .lists import DROPPED, Lists
+
+_CACHED_SLOTS = 1 << 16
+_FETCHED_AHEAD = 64  # keys
 
 
 class Spans(NamedTuple):
@@ -103,7 +106,7 @@ class Vocabulary:
 def _empty_table(capacity: int, data_bytes: int) -> Table:
     capacity = 1 << max(capacity - 1, 1).bit_length()
     # A small table stays in cache even when it is sparse, and every collision avoided is a branch predicted.
-    slots = np.full(max(2 * capacity, min(8 * capacity, 1 << 16)), DROPPED)
+    slots = np.full(max(2 * capacity, min(8 * capacity, _CACHED_SLOTS)), DROPPED)
     return Table(
         slots, np.empty(capacity, np.uint64), np.zeros(capacity + 1, np.uint32), np.empty(data_bytes, np.uint8)
     )
@@ -170,6 +173,21 @@ def _holds(table: Table, code: int, data: np.ndarray, start: int, length: int) -
     return not difference
 
 
+@inner
+def _fetch_ahead(table: Table, keys: Spans, first: int, stop: int, scratch: np.ndarray) -> None:
+    """Asks memory for what these keys' look-ups will read: for all at once, where each would wait three times."""
+    for position in range(np.uint64(first), np.uint64(stop)):
+        start = signed(keys.starts[position])
+        scratch[position] = home_slot(table.slots, _tag(keys.data, start, signed(keys.ends[position]) - start))
+        prefetch(table.slots, scratch[position])
+    for position in range(np.uint64(first), np.uint64(stop)):
+        scratch[position] = table.slots[scratch[position]] & len(table.tags) - 1  # any code will do for `DROPPED`
+        prefetch(table.tags, scratch[position])
+        prefetch(table.offsets, scratch[position])
+    for position in range(np.uint64(first), np.uint64(stop)):
+        prefetch(table.data, table.offsets[scratch[position]])
+
+
 @kernel
 def _look_up_numbers(
     table: Table, size: int, keys: np.ndarray, first: int, insert: bool, codes: np.ndarray
@@ -192,6 +210,8 @@ def _look_up_numbers(
 def _look_up_text(table: Table, size: int, keys: Spans, first: int, insert: bool, codes: np.ndarray) -> tuple[int, int]:
     """As `_look_up_numbers`."""
     for position in range(first, len(codes)):
+        if len(table.slots) > _CACHED_SLOTS and not position % _FETCHED_AHEAD:
+            _fetch_ahead(table, keys, position, min(position + _FETCHED_AHEAD, len(codes)), codes)
         start = np.int64(keys.starts[np.uint64(position)])
         length = np.int64(keys.ends[np.uint64(position)]) - start
         tag = _tag(keys.data, start, length)

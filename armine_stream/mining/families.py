@@ -109,10 +109,10 @@ class FamilyOrder(Order):
     def listed(self, batch: pa.RecordBatch, ordered: bool) -> pa.RecordBatch:
         if not ordered and not to_numpy(batch["optional"]).any():
             return batch
-        used = np.flatnonzero(np.bincount(to_numpy(batch["items"].flatten())))
-        if len(used) <= masks.MOST_ITEMS:
-            return _listed_by_masks(batch, self.rows(batch), used, ordered)
-        return _listed_by_records(batch, self.rows(batch), ordered)
+        used, members = _codes_used(batch), self.rows(batch)
+        if len(used) > masks.MOST_ITEMS:
+            return _listed_by_records(batch, members, ordered)
+        return _sorted_as_masks(batch, members, used) if ordered else _listed_as_masks(batch, members, used)
 
     def _placed(self, families: pa.RecordBatch, bounds: Records) -> tuple[np.ndarray, np.ndarray]:
         """The range of each family's first member, and whether its last lies in another."""
@@ -121,16 +121,37 @@ class FamilyOrder(Order):
         return places, places != ranges_of(_records(families, members - 1, one), bounds)
 
 
-def _listed_by_masks(families: pa.RecordBatch, members: np.ndarray, used: np.ndarray, ordered: bool) -> pa.RecordBatch:
-    optional, chosen, counts = to_numpy(families["optional"]), to_numpy(families["chosen"]), counts_of(families)
+def _codes_used(batch: pa.RecordBatch) -> np.ndarray:
+    """The codes that occur, ascending; or all up to the last of those, if a mask has room for them."""
+    codes = to_numpy(batch["items"].flatten())
+    return np.arange(int(codes.max()) + 1) if codes.max() < masks.MOST_ITEMS else np.flatnonzero(np.bincount(codes))
+
+
+def _for_masks(batch: pa.RecordBatch) -> masks.Families:
+    optional, chosen = to_numpy(batch["optional"]), to_numpy(batch["chosen"])
     whole = chosen == ANY
-    sizes = chosen * ~whole, np.where(whole, np.bitwise_count(optional), chosen)
-    listed = masks.masks_of(itemsets_of(families), used, optional, sizes, int(members.sum()))
-    if ordered:
-        distinct, ranks = np.unique(-counts, return_inverse=True)
-        listed = masks.in_order(listed, np.repeat(ranks.view(np.uint64), members), len(used))
-        counts, members = -distinct, np.bincount(ranks, members).astype(np.int64)
-    return families_of(masks.itemsets_in(listed, used), np.repeat(counts, members))
+    most = np.where(whole, np.bitwise_count(optional), chosen)
+    return masks.Families(itemsets_of(batch), optional, chosen * ~whole, most)
+
+
+def _listed_as_masks(batch: pa.RecordBatch, members: np.ndarray, used: np.ndarray) -> pa.RecordBatch:
+    one_pile = masks.masks_of(_for_masks(batch), used, np.zeros_like(members), 0, members.sum(keepdims=True))
+    return families_of(masks.itemsets_in(one_pile.codes, used), np.repeat(counts_of(batch), members))
+
+
+def _sorted_as_masks(batch: pa.RecordBatch, members: np.ndarray, used: np.ndarray) -> pa.RecordBatch:
+    """The members in order. They are dealt to a pile for each count and length, so that only the piles are sorted."""
+    families, counts = _for_masks(batch), counts_of(batch)
+    fixed = families.items.lengths - np.bitwise_count(families.optional)
+    lengths = int((fixed + families.most).max()) + 1
+    distinct, ranks = np.unique(-counts, return_inverse=True)
+    if len(distinct) * lengths > members.sum():  # most piles would be empty
+        return _listed_by_records(batch, members, ordered=True)
+    firsts, sizes = ranks * lengths + fixed, np.zeros(len(distinct) * lengths, np.int64)
+    _add_members(families, _MEMBERS, firsts, sizes)
+    piles = masks.masks_of(families, used, firsts, 1, sizes)
+    masks.sort_each(piles)
+    return families_of(masks.itemsets_in(piles.codes, used), np.repeat(-distinct, sizes.reshape(-1, lengths).sum(1)))
 
 
 def _listed_by_records(families: pa.RecordBatch, members: np.ndarray, ordered: bool) -> pa.RecordBatch:
@@ -190,6 +211,14 @@ def _records(families: pa.RecordBatch, firsts: np.ndarray, members: np.ndarray) 
         padded, ~counts.astype(np.int64), to_numpy(families["optional"]), firsts, members, _CHOICES, widths, records
     )
     return records.trimmed()
+
+
+@kernel
+def _add_members(families: masks.Families, members: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> None:
+    """Adds each family's number of members with so many optional items, to the pile that many after its first."""
+    for family in range(len(firsts)):
+        for chosen in range(families.fewest[family], families.most[family] + 1):
+            sizes[firsts[family] + chosen] += members[popcount(families.optional[family]), chosen]
 
 
 @kernel

@@ -1,52 +1,55 @@
 """Listing families that have at most 64 items between them, as those in a stretch of a dense result do.
 
-An itemset is then one word, with the first item as its highest bit. Words are made with a few instructions each, and
-NumPy sorts them several times as fast as we sort records.
+An itemset is then one word, whose bits are clear for its items, the first being the highest. Words are made with a few
+instructions each, and NumPy sorts them several times as fast as we sort records.
 """
 
-import itertools
+from typing import NamedTuple
 
 import numpy as np
 
+from ..base.arrays import offsets_from
 from ..base.bits import ONE, ZERO, lowest_bit, popcount
 from ..base.jit import kernel
-from ..base.lists import Lists, group
+from ..base.lists import Lists, insertion_sort
 from ..base.views import list_at
 
 MOST_ITEMS = 64
+_FEW = 24  # words, which a kernel sorts in less time than a call of NumPy takes
 
 
-def masks_of(
-    items: Lists, used: np.ndarray, optional: np.ndarray, chosen: tuple[np.ndarray, np.ndarray], members: int
-) -> np.ndarray:
-    """The members of these families, which have from so many to so many optional items. `used` codes ascend."""
-    bits, masks = np.zeros(used[-1] + 1, np.uint64), np.empty(members, np.uint64)
-    bits[used] = ONE << np.arange(len(used), dtype=np.uint64)[::-1]
-    _write_masks(items, bits, optional, *chosen, np.zeros(MOST_ITEMS + 1, np.uint64), masks)
-    return masks
+class Families(NamedTuple):
+    """Some families. Each has the members with from `fewest` to `most` of its optional items."""
+
+    items: Lists
+    optional: np.ndarray
+    fewest: np.ndarray
+    most: np.ndarray
 
 
-def in_order(masks: np.ndarray, ranks: np.ndarray, items: int) -> np.ndarray:
-    """Masks of so many items by their ranks, then shortest first, then by items.
+def masks_of(families: Families, used: np.ndarray, piles: np.ndarray, step: int, sizes: np.ndarray) -> Lists:
+    """The families' members in piles of these sizes. `used` codes ascend.
 
-    The rank and the length go above the items. Where that has no room for them all, each stretch is sorted by itself.
+    A member goes to its family's pile, or `step` piles further for each optional item that it has.
     """
-    everything, lengths = ~ZERO >> np.uint64(64 - items), np.bitwise_count(masks)
-    groups = ranks * (lengths.max() + ONE) + lengths
-    groups -= groups.min()
-    keys, stretches = groups << np.uint64(items) | masks ^ everything, groups >> np.uint64(64 - items)
-    ends = [0, len(keys)]
-    if last := int(stretches.max()):
-        rows = group(stretches, last + 1)
-        keys, ends = keys.take(rows.codes), [0, *rows.offsets[1:][rows.lengths > 0].tolist()]
-    for start, end in itertools.pairwise(ends):
-        keys[start:end].sort()
-    return ~keys & everything
+    bits, offsets = np.zeros(used[-1] + 1, np.uint64), offsets_from(sizes)
+    bits[used] = ONE << np.arange(len(used), dtype=np.uint64)[::-1]
+    masks = np.empty(offsets[-1], np.uint64)
+    _write_masks(families, bits, piles, step, offsets.copy(), np.zeros(MOST_ITEMS + 1, np.uint64), masks)
+    return Lists(offsets, masks)
+
+
+def sort_each(piles: Lists) -> None:
+    """Puts each pile of equally long itemsets in the order of their items."""
+    _sort_small(piles)
+    large = np.flatnonzero(piles.lengths > _FEW)
+    for start, end in zip(piles.offsets[large].tolist(), piles.offsets[large + 1].tolist(), strict=True):
+        piles.codes[start:end].sort()
 
 
 def itemsets_in(masks: np.ndarray, used: np.ndarray) -> Lists:
     """The codes of each mask."""
-    size = int(np.bitwise_count(masks).sum(dtype=np.uint32))
+    size = MOST_ITEMS * len(masks) - int(np.bitwise_count(masks).sum(dtype=np.uint32))
     itemsets = Lists(np.empty(len(masks) + 1, np.uint32), np.empty(size, np.uint32))
     _write_itemsets(masks, used[::-1].astype(np.uint32), itemsets)
     return itemsets
@@ -54,11 +57,11 @@ def itemsets_in(masks: np.ndarray, used: np.ndarray) -> Lists:
 
 @kernel
 def _write_masks(
-    items: Lists,
+    families: Families,
     bits: np.ndarray,
-    optional: np.ndarray,
-    fewest: np.ndarray,
-    most: np.ndarray,
+    piles: np.ndarray,
+    step: int,
+    cursors: np.ndarray,
     lowest: np.ndarray,
     masks: np.ndarray,
 ) -> None:
@@ -67,23 +70,31 @@ def _write_masks(
     From one choice to the next, its lowest run of bits is carried to the next optional one, and what the carry cleared
     starts again from the bottom.
     """
-    filled = ZERO
-    for family in range(len(optional)):
-        whole, spare, positions = ZERO, ZERO, np.uint64(optional[family])
-        for code in list_at(items, family):
+    for family in range(len(piles)):
+        whole, spare, positions = ZERO, ZERO, np.uint64(families.optional[family])
+        for code in list_at(families.items, family):
             whole, spare, positions = whole | bits[code], spare | bits[code] * (positions & ONE), positions >> ONE
         rest = spare
-        for number in range(most[family]):
+        for number in range(families.most[family]):
             rest &= rest - ONE
             lowest[number + 1] = spare ^ rest
-        for size in range(fewest[family], most[family] + 1):
-            choice = lowest[np.uint64(size)]
+        for size in range(families.fewest[family], families.most[family] + 1):
+            pile = np.uint64(piles[family] + step * size)
+            choice, filled = lowest[np.uint64(size)], np.uint64(cursors[pile])
             while True:
-                masks[filled], filled = whole ^ spare | choice, filled + ONE
+                masks[filled], filled = ~(whole ^ spare | choice), filled + ONE
                 carried = (choice | ~spare) + (choice & ~(choice - ONE)) & spare
                 if not carried:
                     break
                 choice = carried | lowest[np.uint64(size - popcount(carried))]
+            cursors[pile] = filled
+
+
+@kernel
+def _sort_small(piles: Lists) -> None:
+    for pile in range(len(piles.offsets) - 1):
+        if len(list_at(piles, pile)) <= _FEW:
+            insertion_sort(list_at(piles, pile))
 
 
 @kernel
@@ -91,7 +102,7 @@ def _write_itemsets(masks: np.ndarray, codes: np.ndarray, itemsets: Lists) -> No
     """Writes the result of `itemsets_in`, each list from its end."""
     end = itemsets.offsets[0] = 0
     for row in range(len(masks)):
-        mask = masks[row]
+        mask = ~masks[row]
         end = itemsets.offsets[row + 1] = end + popcount(mask)
         place = np.uint64(end)
         while mask:

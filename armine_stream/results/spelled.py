@@ -12,7 +12,7 @@ from ..base.jit import inline, kernel
 from ..base.lists import Lists
 from ..base.views import list_at, stretch
 
-_WORD = 8  # bytes
+_SHORT = 7  # bytes in a text that fits in a word, below its length
 
 
 class Spelled(NamedTuple):
@@ -20,13 +20,13 @@ class Spelled(NamedTuple):
 
     offsets: np.ndarray
     data: np.ndarray
-    are_short: bool = False  # whether each is known to fit in a word
+    longest: int  # no text has more bytes
 
     @classmethod
     def of(cls, texts: pa.Array) -> Spelled:
         """These texts, none of which is null."""
         offsets, data = offsets_of(texts).copy(), np.concatenate([bytes_of(texts), np.zeros(COPIED_BYTES, np.uint8)])
-        return cls(offsets, data, bool(np.diff(offsets).max(initial=0) <= _WORD))
+        return cls(offsets, data, int(np.diff(offsets).max(initial=0)))
 
     def to_arrow(self) -> pa.Array:
         """The texts as a column."""
@@ -52,8 +52,10 @@ class Cells(NamedTuple):
 def joined(before: Cells, items: Spelled, lists: Lists, separator: str, after: Cells) -> Spelled:
     """For each row, the texts of its list's codes between two cells. The separator is an ASCII character, or empty."""
     size = _room(*before) + _room(items, lists.codes) + len(lists.codes) * len(separator) + _room(*after)
-    lines = Spelled(np.zeros(lists.rows + 1, np.uint32), np.empty(size + COPIED_BYTES + 1, np.uint8))
-    _write(before, items, lists, ord(separator or " "), len(separator), after, lines)
+    lines = Spelled(np.zeros(lists.rows + 1, np.uint32), np.empty(size + COPIED_BYTES + 1, np.uint8), size)
+    as_words = items.longest + len(separator) <= _SHORT and len(items.offsets) <= len(lists.codes)
+    words = np.empty((len(items.offsets) - 1) * as_words, np.uint64)
+    _write(before, items, words, lists, (ord(separator or " "), len(separator)), after, lines)
     return lines
 
 
@@ -74,7 +76,7 @@ def side_by_side(parts: Sequence[str | Cells], rows: int) -> Spelled:
 
 def _room(spelled: Spelled, codes: np.ndarray) -> int:
     """Enough bytes for these codes' texts. Short ones are not worth measuring."""
-    return _WORD * len(codes) if spelled.are_short else _measure(spelled, codes)
+    return spelled.longest * len(codes) if spelled.longest <= 2 * _SHORT else _measure(spelled, codes)
 
 
 @kernel
@@ -89,21 +91,32 @@ def _measure(spelled: Spelled, codes: np.ndarray) -> int:
 @inline
 def _put(spelled: Spelled, code: int, data: np.ndarray, place: int) -> int:
     """The place after the code's text, which it writes."""
-    start, end = signed(spelled.offsets[code]), signed(spelled.offsets[code + ONE])
-    if not spelled.are_short:
-        return copy_over(spelled.data, start, end, data, place)
-    store_word(data, place, whole_word(spelled.data, start))
-    return place + end - start
+    return copy_over(spelled.data, signed(spelled.offsets[code]), signed(spelled.offsets[code + ONE]), data, place)
 
 
 @kernel
-def _write(before: Cells, items: Spelled, lists: Lists, separator: int, gap: int, after: Cells, lines: Spelled) -> None:
-    """Writes the result of `joined`. What is copied past the end of a text, the next one overwrites."""
-    data, place = lines.data, signed(0)
+def _write(
+    before: Cells, items: Spelled, words: np.ndarray, lists: Lists, between: tuple, after: Cells, lines: Spelled
+) -> None:
+    """Writes the result of `joined`. What is copied past the end of a text, the next one overwrites.
+
+    If there are `words`, each first gets an item's text, the separator, and in its last byte their length.
+    """
+    (separator, gap), data, place = between, lines.data, signed(0)
+    for code in range(len(words)):
+        start, length = signed(items.offsets[code]), signed(items.offsets[code + 1] - items.offsets[code])
+        text = signed(whole_word(items.data, start)) & (1 << 8 * length) - 1
+        words[code] = text | separator * gap << 8 * length | length + gap << 8 * _SHORT
     for row in range(len(lines.offsets) - 1):
         place, codes = _put(before.spelled, before.codes[row], data, place), list_at(lists, row)
-        for code in codes:
-            place = _put(items, code, data, place)
-            data[np.uint64(place)] = separator
-            place += gap
+        if len(words):
+            for code in codes:
+                word = words[code]
+                store_word(data, place, word)
+                place += signed(word) >> 8 * _SHORT
+        else:
+            for code in codes:
+                place = _put(items, code, data, place)
+                data[np.uint64(place)] = separator
+                place += gap
         place = lines.offsets[row + 1] = _put(after.spelled, after.codes[row], data, place - gap * (len(codes) > 0))
