@@ -10,38 +10,56 @@ from ..base.arrays import rebatch, to_numpy
 from ..base.jit import kernel
 from ..base.lists import take
 from ..base.ratios import is_at_least
-from ..base.vocabulary import Spans, Vocabulary
+from ..base.vocabulary import Spans, Vocabulary, partition_of
+from ..mining.planning import LONGEST_WITH_SUBSETS
 from ..runtime.budget import Share
 from ..runtime.job import Job
-from ..runtime.tables import by_partition
-from .divisions import kept_side, taken_side
+from ..runtime.tables import Parts
+from .divisions import kept_side, taken_side, whole_side
 from .trie import Trie
+
+_PILES = 16
 
 
 def unredundant(job: Job, confident: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The rules that no simpler one matches. They are partitioned by their antecedents' length, to meet those first.
+    """The rules that no simpler one matches. They are dealt to piles by consequent, and met shortest antecedent first.
 
-    Whatever a dropped rule would drop, the rule that dropped it drops too, so only survivors are remembered. When they
-    fill memory, the rules that they leave standing wait on disk for another round.
+    Whatever a dropped rule would drop, the rule that dropped it drops too, so only a pile's survivors are remembered.
+    When they fill memory, the rules that they leave standing are dealt again.
     """
-    writer = job.scratch.writer("pruning")
-    for batch in rebatch(confident, job.budget.block):
-        writer.scatter(batch, kept_side(batch).lengths)
-    rules = writer.close()
-    while rules:
-        survivors, waiting = _Survivors(), job.scratch.writer("pruning")
-        for length, parts in by_partition(rules).items():
-            batches = rebatch(job.scratch.read(parts), 4 * job.budget.chunk)
-            # Rules of one length cannot drop each other, so threads take several batches between two additions.
-            while at_once := list(itertools.islice(batches, 2 * job.threads.count)):
-                for standing in list(job.threads.map(survivors.standing, at_once)):
-                    if survivors.nbytes > job.budget.of(Share.SURVIVORS) // 2:
-                        waiting.append(standing, length)
-                    else:
-                        survivors.add(standing)
-                        yield standing
-        job.scratch.remove(rules)
-        rules = waiting.close()
+    piles, deals = _dealt(job, confident, 0), itertools.count(1)
+    while piles:
+        pile, survivors, waiting = piles.pop(), _Survivors(), job.scratch.writer("pruning")
+        for standing in _standing(job, pile, survivors):
+            if survivors.nbytes > job.budget.of(Share.SURVIVORS) // 2:
+                waiting.append(standing)
+            else:
+                survivors.add(standing)
+                yield standing
+        job.scratch.remove(pile)
+        piles += _dealt(job, job.scratch.read(left := waiting.close()), next(deals))
+        job.scratch.remove(left)
+
+
+def _dealt(job: Job, rules: Iterable[pa.RecordBatch], salt: int) -> list[Parts]:
+    """Piles of the rules, each with a part for each length of antecedent. Few rules make one pile."""
+    writer, piles = job.scratch.writer("pruning"), 0
+    for batch in rebatch(rules, job.budget.block):
+        piles = piles or (_PILES if batch.nbytes >= job.budget.block else 1)
+        pile = partition_of(Spans.of_lists(taken_side(batch)), piles, salt)
+        length = whole_side(batch).lengths - np.bitwise_count(to_numpy(batch["taken"]))
+        writer.scatter(batch, pile * LONGEST_WITH_SUBSETS + length)
+    by_pile = itertools.groupby(writer.close(), lambda part: part.partition // LONGEST_WITH_SUBSETS)
+    return [list(parts) for _, parts in by_pile]
+
+
+def _standing(job: Job, pile: Parts, survivors: _Survivors) -> Iterator[pa.RecordBatch]:
+    """The rules of a pile that the survivors so far leave standing. No thread is at work while one is given."""
+    for part in pile:
+        batches = rebatch(job.scratch.read([part]), 4 * job.budget.chunk)
+        # Rules of one length cannot drop each other, so threads take several batches between two additions.
+        while at_once := list(itertools.islice(batches, 2 * job.threads.count)):
+            yield from list(job.threads.map(survivors.standing, at_once))
 
 
 class _Survivors:
