@@ -6,7 +6,8 @@ import numpy as np
 
 from ..base.arrays import to_numpy
 from ..base.lists import where
-from ..mining.families import FamilyOrder, counts_of
+from ..mining.families import counts_of
+from ..mining.family_order import FamilyOrder
 from ..mining.planning import ITEMSETS_PER_RULE
 from ..runtime.sorting import Order, Range, sorted_batches
 from ..runtime.tables import rows_of

@@ -12,7 +12,8 @@ from ..base.lists import side_by_side, where
 from ..base.records import Records, of_numbers, sortable_floats
 from ..mining.armine import mine_itemsets
 from ..mining.count_items import count_items
-from ..mining.families import FamilyOrder, counts_of, itemsets_of
+from ..mining.families import counts_of, itemsets_of
+from ..mining.family_order import FamilyOrder
 from ..mining.planning import MiningPlan
 from ..mining.scanning import Run
 from ..options import RuleOptions

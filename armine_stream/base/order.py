@@ -1,5 +1,7 @@
 """The order of records in memory. They are compared by keys, each of which holds seven of a record's bytes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .bits import ONE, ZERO, highest_bit, signed
@@ -20,10 +22,23 @@ def order_of(records: Records) -> np.ndarray:
     return rows[0]
 
 
+class Bounds(NamedTuple):
+    """Ascending records that cut an order into ranges, with the first key of each."""
+
+    records: Records
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, records: Records) -> Bounds:
+        bounds = cls(records, np.empty(records.rows, np.uint64))
+        _write_keys(bounds)
+        return bounds
+
+
 def ranges_of(records: Records, bounds: Records) -> np.ndarray:
     """For each record, how many of the ascending `bounds` come before it."""
     ranges = np.empty(records.rows, np.uint32)
-    _bisect(records, bounds, np.empty(bounds.rows, np.uint64), ranges)
+    _write_ranges(records, Bounds.of(bounds), ranges)
     return ranges
 
 
@@ -41,7 +56,7 @@ def _goes_on(key: np.uint64) -> np.bool_:
 
 
 @inline
-def _precedes(records: Records, row: int, others: Records, other: int, depth: int) -> np.bool_:
+def precedes(records: Records, row: int, others: Records, other: int, depth: int) -> np.bool_:
     """Whether one record comes before another, with which it agrees up to `depth`."""
     while True:
         key, other_key = _key(records, row, depth), _key(others, other, depth)
@@ -50,21 +65,29 @@ def _precedes(records: Records, row: int, others: Records, other: int, depth: in
         depth += _KEY_BYTES
 
 
+@inline
+def range_of(records: Records, row: int, bounds: Bounds) -> int:
+    """How many of the bounds come before a record."""
+    key, low, left = _key(records, row, signed(0)), signed(0), len(bounds.keys)
+    while left:
+        middle = low + ((left + 1) >> 1) - 1
+        before = bounds.keys[np.uint64(middle)] < key
+        if bounds.keys[np.uint64(middle)] == key:
+            before = precedes(bounds.records, middle, records, row, signed(0))
+        low, left = low + before * (left - (left >> 1)), left >> 1
+    return low
+
+
 @kernel
-def _bisect(records: Records, bounds: Records, first_keys: np.ndarray, ranges: np.ndarray) -> None:
-    """Writes the result of `ranges_of`."""
-    for bound in range(len(first_keys)):
-        first_keys[bound] = _key(bounds, bound, signed(0))
+def _write_keys(bounds: Bounds) -> None:
+    for bound in range(len(bounds.keys)):
+        bounds.keys[bound] = _key(bounds.records, bound, signed(0))
+
+
+@kernel
+def _write_ranges(records: Records, bounds: Bounds, ranges: np.ndarray) -> None:
     for row in range(len(ranges)):
-        key, low, left = _key(records, row, signed(0)), signed(0), len(first_keys)
-        while left:
-            half = (left + 1) >> 1
-            middle = low + half - 1
-            before = first_keys[np.uint64(middle)] < key
-            if first_keys[np.uint64(middle)] == key:
-                before = _precedes(bounds, middle, records, row, signed(0))
-            low, left = low + before * (left - (left >> 1)), left >> 1
-        ranges[row] = low
+        ranges[row] = range_of(records, row, bounds)
 
 
 @inline
@@ -72,7 +95,7 @@ def _insertion_sort(records: Records, rows: np.ndarray, keys: np.ndarray, depth:
     for last in range(1, len(rows)):
         row, key, place = rows[last], keys[last], np.uint64(last)
         while place and keys[place - ONE] >= key:
-            if keys[place - ONE] == key and not _precedes(records, row, records, rows[place - ONE], depth):
+            if keys[place - ONE] == key and not precedes(records, row, records, rows[place - ONE], depth):
                 break
             rows[place], keys[place] = rows[place - ONE], keys[place - ONE]
             place -= ONE

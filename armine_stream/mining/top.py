@@ -12,7 +12,8 @@ from ..runtime.job import Job
 from ..runtime.sorting import Range, sorted_batches
 from ..runtime.tables import Parts, by_partition, rows_of
 from ..runtime.workdir import Outcome
-from .families import FamilyOrder, counts_of, itemsets_of
+from .families import counts_of, itemsets_of
+from .family_order import FamilyOrder
 from .floors import Best, Floor
 from .planning import MiningPlan
 from .ranking import Items

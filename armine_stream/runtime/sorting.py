@@ -1,6 +1,7 @@
 """The one external sort: a table is cut into ascending ranges, and each of those is sorted in memory."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -164,10 +165,19 @@ def _fitting(job: Job, table: Range, order: Order, wanted: int) -> Iterator[Rang
 
 
 def _shares(job: Job, parts: Parts) -> list[Iterator[pa.RecordBatch]]:
-    """A table's batches, about evenly shared among the threads."""
-    largest_first = sorted(parts, key=lambda part: -part.size)
-    shares = [largest_first[thread :: job.threads.count] for thread in range(job.threads.count)]
-    return [rebatch(job.scratch.read(share), job.budget.block) for share in shares]
+    """For each thread, those of a table's batches that it comes to first."""
+    size = min(job.budget.block, size_of(parts) // (2 * job.threads.count))
+    batches, lock = rebatch(job.scratch.read(parts), size), threading.Lock()
+
+    def share() -> Iterator[pa.RecordBatch]:
+        while True:
+            with lock:
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
+
+    return [share() for _ in range(job.threads.count)]
 
 
 def _sample(job: Job, table: Range, order: Order, number: int) -> list[pa.RecordBatch]:
