@@ -79,7 +79,7 @@ def answer(
         )
         for records in sorted_records(job, table):
             ends = records.offsets[1:]
-            offsets, raised = to_lists(records.spans(records.offsets[:-1], ends - 12), np.dtype(np.uint32))
+            offsets, raised = to_lists(records.spans(records.offsets[:-1], ends - 12), 4)
             tree, nodes = Tree.of_itemsets(Lists(offsets, raised - 1))
             trees.append(tree.to_batch(np.ones(len(tree.items), bool)))
             asked.append(batch_of(node=nodes, number=numbers_at(records, ends - 8)))

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ..base.arrays import batch_of, in_chunks, to_arrow, to_numpy
+from ..base.arrays import batch_of, runs, to_arrow, to_numpy
 from ..base.bits import ONE, ZERO
 from ..base.jit import inline, kernel
 from ..base.lists import Lists, group, side_by_side, take, where
@@ -55,7 +55,7 @@ def ranked_offers(job: Job, saved: Saved, known: SavedItems, groups: Groups | No
             f"offers are ranked by {sort}, so the rules need that column, or 'count' and 'antecedent_count'"
         )
     alone, others = job.scratch.writer("offers"), job.scratch.writer("offers")
-    for offers in _offers(saved, known, groups, job.budget.chunk):
+    for offers in _offers(saved, known, groups, job.budget.block):
         is_alone = Lists.from_arrow(offers["consequent"]).lengths == 1
         alone.append(where(offers, is_alone))
         others.append(where(offers, ~is_alone))
@@ -70,18 +70,18 @@ def ranked_offers(job: Job, saved: Saved, known: SavedItems, groups: Groups | No
     return job.scratch.write("offers", (batch.drop_columns(ROW) for batch in ranked))
 
 
-def _offers(saved: Saved, known: SavedItems, groups: Groups | None, chunk: int) -> Iterator[pa.RecordBatch]:
-    """The offers in the saved order, with the number of their rule."""
+def _offers(saved: Saved, known: SavedItems, groups: Groups | None, size: int) -> Iterator[pa.RecordBatch]:
+    """The offers in the saved order, with the number of their rule, in batches of up to so many bytes."""
     wanted = [name for name in saved.schema.names if name not in (*LABEL_COLUMNS.values(), "rank")]
     for rules in numbered(saved.coded(wanted)):
         columns = dict(zip(rules.schema.names, rules.columns, strict=True))
         columns |= {side: known.numbered(rules[side]).to_arrow() for side in SIDES}
         columns[GROUP] = group_numbers(saved, groups, rules)
-        for some in in_chunks(batch_of(**columns), chunk):
-            offered = Lists.from_arrow(some["consequent"])
-            yield take(some, np.repeat(np.arange(some.num_rows), offered.lengths)).add_column(
-                0, "item", to_arrow(offered.codes)
-            )
+        coded, offered = batch_of(**columns), Lists.from_arrow(columns["consequent"])
+        row_bytes = 8 * (len(columns) + offered.lengths + Lists.from_arrow(columns["antecedent"]).lengths)
+        for some in runs(offered.lengths * row_bytes.astype(np.int64), size):
+            offers = take(coded, np.repeat(np.arange(some.start, some.stop), offered.lengths[some]))
+            yield offers.add_column(0, "item", to_arrow(offered.slice(some).codes))
 
 
 def _with_item(offers: pa.RecordBatch) -> Lists:

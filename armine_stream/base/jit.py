@@ -1,6 +1,6 @@
 """How kernels are compiled: without the GIL, without allocation, and cached on disk where that is possible.
 
-Only this module, `kernel_cache.py`, `compiling.py` and `views.py` use Numba's private parts.
+Only this module, `kernel_cache.py`, `compiling.py`, `bits.py` and `views.py` use Numba's private parts.
 `tests/base/test_private_parts.py` says what each is relied on for.
 """
 

@@ -11,7 +11,7 @@ from .views import stretch
 
 _KEY_BYTES = 7
 _RADIX_BITS = 11
-_SHORT = 24
+_SHORT = 16
 
 
 def order_of(records: Records) -> np.ndarray:
@@ -146,7 +146,7 @@ def _radix_sort(
         elif len(rows) <= _SHORT:
             _insertion_sort(records, rows, keys, depth)
         else:
-            shift = np.uint64(max(0, highest_bit(most - least) + 1 - min(_RADIX_BITS, highest_bit(len(rows)) + 3)))
+            shift = np.uint64(max(0, highest_bit(most - least) + 1 - min(_RADIX_BITS, highest_bit(len(rows)))))
             ends = stretch(counts, 0, signed((most - least) >> shift) + 2)
             _distribute(rows, keys, (all_rows[1], all_keys[1]), least, shift, ends)
             first = signed(0)

@@ -30,10 +30,9 @@ def of_lists(lists: Lists, width: int) -> Records:
     return Lists(lists.offsets * np.uint32(width), lists.codes.astype(f">u{width}", copy=False).view(np.uint8))
 
 
-def to_lists(records: Records, code_type: np.dtype) -> Lists:
-    """The lists from which `of_lists` made these records, with codes of a type that is as wide as theirs."""
-    codes = records.codes.view(code_type.newbyteorder(">")).astype(code_type, copy=False)
-    return Lists(records.offsets // np.uint32(code_type.itemsize), codes)
+def to_lists(records: Records, width: int) -> Lists:
+    """The lists from which `of_lists` made these records."""
+    return Lists(records.offsets // np.uint32(width), records.codes.view(f">u{width}").astype(np.uint32))
 
 
 def numbers_at(records: Records, starts: np.ndarray, width: int = 8) -> np.ndarray:

@@ -17,7 +17,7 @@ from ..base.order import Bounds, order_of, precedes, range_of
 from ..base.records import Records, of_lists, put_number, to_lists
 from ..runtime.sorting import Order
 from . import masks
-from .families import Families, families_of
+from .families import Families, counts_of, families_of
 
 _FEWEST_STRETCHES = 1 << 16  # that are cut at once
 
@@ -27,6 +27,10 @@ class _Widths(NamedTuple):
 
     counts: int
     code: int
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch) -> _Widths:
+        return cls(batch["count"].type.byte_width, batch["items"].type.value_type.byte_width)
 
 
 class FamilyOrder(Order):
@@ -44,7 +48,7 @@ class FamilyOrder(Order):
 
     def in_ranges(self, batch: pa.RecordBatch, bounds: Records) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
         """A family whose members lie in several ranges is cut into a stretch for each."""
-        (families, widths), indexed = _in_bytes(batch), Bounds.of(bounds)
+        families, widths, indexed = _in_bytes(batch), _Widths.of(batch), Bounds.of(bounds)
         longest = int(families.items.lengths.max()) + sum(widths)
         record = Lists(np.zeros(2, np.uint32), np.empty(longest + COPIED_BYTES, np.uint8))
         cuts, done = np.empty((4, max(batch.num_rows, _FEWEST_STRETCHES) + bounds.rows + 1), np.uint32), 0
@@ -68,28 +72,25 @@ def _stretches(batch: pa.RecordBatch, rows: np.ndarray, skipped: np.ndarray, mem
 
 
 def _listed_by_records(batch: pa.RecordBatch, ordered: bool) -> pa.RecordBatch:
-    """The members as lone itemsets."""
-    records, code_type = _records(batch), to_numpy(batch["items"].values).dtype
-    counts = np.repeat(to_numpy(batch["count"]), to_numpy(batch["members"]))
+    """The members as lone itemsets, in the types that `masks.listed` gives."""
+    records, widths = _records(batch), _Widths.of(batch)
+    counts = np.repeat(counts_of(batch), to_numpy(batch["members"]))
     starts, ends = records.offsets[:-1], records.offsets[1:]
     if ordered:
         order = order_of(records)
         starts, ends, counts = starts.take(order), ends.take(order), counts.take(order)
-    items = records.spans(starts + np.uint32(counts.itemsize + code_type.itemsize), ends)
-    return families_of(to_lists(items, code_type), counts)
+    return families_of(to_lists(records.spans(starts + np.uint32(sum(widths)), ends), widths.code), counts)
 
 
-def _in_bytes(batch: pa.RecordBatch) -> tuple[Families, _Widths]:
+def _in_bytes(batch: pa.RecordBatch) -> Families:
     """The families with their items as they stand in records, and room after the last for `copy_over`."""
-    items = Lists.from_arrow(batch["items"])
-    offsets, codes = of_lists(items, items.codes.itemsize)
-    padded = Lists(offsets, np.concatenate([codes, np.zeros(COPIED_BYTES, np.uint8)]))
-    return Families.of(batch, padded), _Widths(batch["count"].type.byte_width, items.codes.itemsize)
+    offsets, codes = of_lists(Lists.from_arrow(batch["items"]), _Widths.of(batch).code)
+    return Families.of(batch, Lists(offsets, np.concatenate([codes, np.zeros(COPIED_BYTES, np.uint8)])))
 
 
 def _records(batch: pa.RecordBatch) -> Records:
     """The record of each member."""
-    families, widths = _in_bytes(batch)
+    families, widths = _in_bytes(batch), _Widths.of(batch)
     members = families.members
     size = int((families.items.lengths + np.int64(sum(widths))) @ members)
     records = Lists(np.empty(int(members.sum()) + 1, np.uint32), np.empty(size + COPIED_BYTES, np.uint8))

@@ -122,6 +122,7 @@ class MiningPlan:
     # If the best rules are likely among the commonest itemsets: how many of those to store at first.
     commonest: int | None = None
     rule_limit: RuleLimit | None = None  # if the result is the itemsets' rules
+    infers_sides: bool = False  # whether the rules' sides may be no generators, though the store holds only those
 
     @classmethod
     def for_itemsets(cls, threshold: Threshold, selection: Selection, strategy: str, items: pa.DataType) -> MiningPlan:
@@ -185,6 +186,7 @@ class MiningPlan:
             judged=judged,
             commonest=commonest,
             rule_limit=rule_limit,
+            infers_sides=bool(judged and stored.shape.kind == Kind.GENERATORS and not (options.prune or options.alpha)),
         )
 
     def for_source(self, source: Source) -> MiningPlan:

@@ -17,6 +17,10 @@ MIB = 1 << 20
 _LIBRARIES = 200 * MIB
 # What compiling takes besides, much of which it leaves behind.
 _COMPILER = 72 * MIB
+# The libraries' code that Linux may count as resident though it never runs. Under a cap below `_ROOMY` a job sheds that
+# again and again, which makes a small call half as slow again.
+_IDLE_CODE = 56 * MIB
+_ROOMY = 1024 * MIB
 # DuckDB's code and the buffers that it needs to filter one chunk.
 _SQL = 48 * MIB
 # A thread's Parquet pages, its chunk in each of its forms, and what the allocator keeps of them.
@@ -118,6 +122,7 @@ class Budget:
     libraries: int = _LIBRARIES
     reading: int = _READING  # for each thread: its chunk in every form, and buffers of a chunk's size
     for_larger_chunks: int = 0  # of that
+    sheds_code: bool = False  # or else `libraries` allows for `_IDLE_CODE`
 
     @classmethod
     def plan(cls, memory: int | None, threads: int | None, sql: bool, process: Process) -> Budget:
@@ -128,7 +133,8 @@ class Budget:
             if not process.compiled:
                 remedy += f", or {(least - _COMPILER) // MIB}M after `armine-stream compile`"
             raise UsageError(f"a memory cap of {cap // MIB}M is too small; {remedy}")
-        return cls._divided(cap, threads or usable_cores(), fixed, process.reading)
+        fixed += _IDLE_CODE if cap >= _ROOMY else 0
+        return replace(cls._divided(cap, threads or usable_cores(), fixed, process.reading), sheds_code=cap < _ROOMY)
 
     @classmethod
     def _divided(cls, cap: int, threads: int, fixed: int, reading: int) -> Budget:
@@ -145,12 +151,13 @@ class Budget:
         """
         cap, reading = sum(self.breakdown().values()) // MIB * MIB + MIB, self.reading - self.for_larger_chunks
         if cap < (least := _least_cap(self.libraries + piece.size, reading)):
+            least += _IDLE_CODE if self.sheds_code and least >= _ROOMY else 0
             raise ResourceError(f"{piece.what}; raise --memory to {least // MIB}M, or {piece.remedy}")
         budgets = (
             self._divided(cap - MIB, threads, self.libraries + min(threads, piece.splits) * piece.size, reading)
             for threads in range(self.threads, 0, -1)
         )
-        return next(budget for budget in budgets if budget.table >= _LEAST_TABLE - MIB)
+        return replace(next(each for each in budgets if each.table >= _LEAST_TABLE - MIB), sheds_code=self.sheds_code)
 
     def breakdown(self) -> dict[str, int]:
         """Everything that may be in memory at once, by name."""

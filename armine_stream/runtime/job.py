@@ -105,7 +105,8 @@ class Job:
     def reading(self, title: str, size: int) -> Iterator[dict[str, int]]:
         """A context that shows a bar. The dictionary that it gives ends with what was skipped and noted in it."""
         before, skipped = Counter(self.activity.totals), dict[str, int]()
-        shed_library_pages()
+        if self.budget.sheds_code:
+            shed_library_pages()
         with self.phase(title, "source_bytes_read", "spill_bytes_read", total=size):
             yield skipped
         meanwhile = self.activity.totals - before
@@ -146,7 +147,8 @@ def release_memory() -> None:
 def start(resources: Resources, sql: bool = False) -> Iterator[Job]:
     """A job with these resources, which are cleaned up when the context ends."""
     budget = Budget.plan(resources.memory, resources.threads, sql, Process.here())
-    shed_library_pages()
+    if budget.sheds_code:
+        shed_library_pages()
     reuse_blocks_up_to(budget.reused_block)
     with ExitStack() as stack:
         activity = stack.enter_context(Activity().current())

@@ -9,6 +9,8 @@ import pytest
 import armine_stream as arm
 from armine_stream.base.lists import Lists
 from armine_stream.base.order import order_of, ranges_of
+from armine_stream.mining.families import families_of
+from armine_stream.mining.family_order import FamilyOrder
 from armine_stream.runtime.budget import Budget
 from tests.support import rows, within
 
@@ -48,6 +50,15 @@ def test_filters_apply_to_each_member(wanted):
     baskets = overlapping_baskets(1, 14)
     result = arm.mine(baskets, mincount=1, strategy="projection", unordered=True, **wanted)
     assert sorted(rows(result)) == sorted(every_itemset(baskets, **wanted))
+
+
+def test_members_have_the_same_types_however_they_are_listed():
+    stored = (
+        families_of(Lists(np.array([0, len(codes)], np.uint32), codes), np.ones(1, np.uint8), np.full(1, 15, np.uint32))
+        for codes in (np.arange(5, dtype=np.uint8), np.arange(100, dtype=np.uint8))
+    )
+    as_masks, as_records = (FamilyOrder().listed(each, ordered=True) for each in stored)
+    assert as_masks.num_rows == as_records.num_rows == 16 and as_masks.schema == as_records.schema
 
 
 def test_a_dense_result_takes_little_disk():

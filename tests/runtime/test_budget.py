@@ -21,6 +21,12 @@ def test_the_shares_add_up_to_the_cap_whatever_is_held(cap, threads, sql):
         assert budget.table >= 4 * MIB and 12 * budget.most_edges <= budget.breakdown()["pair graph"]
 
 
+def test_idle_code_is_either_shed_or_allowed_for():
+    tight, roomy = (Budget.plan(cap * MIB, 2, False, Process(True, True)) for cap in (1023, 1024))
+    assert tight.sheds_code and tight.with_room_for(Piece(MIB, 1, "", "")).sheds_code
+    assert not roomy.sheds_code and roomy.libraries >= tight.libraries + 50 * MIB
+
+
 def test_few_items_cost_the_tables_nothing():
     planned = Budget.plan(512 * MIB, 2, False, Process.here())
     assert planned.holding(footers=MIB, items=8 * MIB).table == planned.table
@@ -33,11 +39,11 @@ def test_the_structures_of_a_phase_fit_side_by_side(phase):
 
 def test_workers_are_budgeted_by_their_own_allocator_and_cache():
     lean = Process(compiled=True, system_allocator=True)
-    planned = Budget.plan(1024 * MIB, 2, False, lean)
+    planned = Budget.plan(1000 * MIB, 2, False, lean)
     assert planned.for_workers(2, lean).table == planned.table
     for worker in (lean._replace(compiled=False), lean._replace(system_allocator=False)):
         theirs = planned.for_workers(2, worker)
-        assert 1020 * MIB < worker.libraries + 2 * (theirs.table + worker.reading + theirs.shared) <= 1024 * MIB
+        assert 996 * MIB < worker.libraries + 2 * (theirs.table + worker.reading + theirs.shared) <= 1000 * MIB
 
 
 @pytest.mark.parametrize(("splits", "threads"), [(1, 2), (2, 1)])
