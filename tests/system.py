@@ -1,10 +1,15 @@
 """What the tests of whole runs share: real processes, a loopback cluster and the files of a work folder."""
 
 import contextlib
+import multiprocessing
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+
+from armine_stream.cli import main
 
 COMMAND = [sys.executable, "-m", "armine_stream"]
 PATIENCE = 120  # seconds; a process may have to compile first, on a busy machine
@@ -14,6 +19,27 @@ def command(*words, status=0, **settings):
     done = subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **settings)
     assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def forked(*words, status=0):
+    """As `command`, in a fraction of the time: the process is a fork of one that has the library and kernels loaded."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.preloaded"])
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = context.Process(target=_become_command, args=([*map(str, words)], outputs), daemon=True)
+        process.start()
+        process.join(PATIENCE)
+        done = subprocess.CompletedProcess(words, process.exitcode, *(each.read_text() for each in outputs))
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def _become_command(words, outputs):
+    for number, path in enumerate(outputs, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    sys.argv[1:] = words
+    main()
 
 
 def wait_until(condition):

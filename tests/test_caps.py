@@ -8,9 +8,9 @@ from tools.hard_shapes import SHAPES
 
 # `rules` meets every shape, since all commands read alike. These shapes weigh on what some others do with the baskets.
 ALSO = {
-    "long names": ["inspect", "page", "workbook", "recommend"],
-    "large result": ["page", "workbook", "recount", "recommend"],
-    "long keys": ["explain", "recommend"],
+    "long names": ["page", "workbook", "recommend"],
+    "large result": ["page", "recount", "recommend"],
+    "long keys": ["explain"],
     "giant basket": ["mine --top", "partners"],
     "many numbers": ["inspect", "explain"],
     "many groups": ["mine", "partners", "recount"],

@@ -11,7 +11,6 @@ import resource
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -21,8 +20,8 @@ import pytest
 from armine_stream import options
 from armine_stream.cli.commands import commands
 from armine_stream.described import COMMON_OF
+from tests.system import COMMAND, command, forked
 
-COMMAND = [sys.executable, "-m", "armine_stream"]
 GROCERIES = str(Path(__file__).parent.parent / "data" / "groceries.csv")
 MINE = ["mine", GROCERIES, "--minsup", "1%"]
 
@@ -32,15 +31,9 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run(*words, status=0, **settings):
-    done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, timeout=120, **settings)
-    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
-    return done
-
-
 @pytest.mark.parametrize("name", ["", *commands.commands])
 def test_help_has_an_example_and_imports_nothing_heavy(name):
-    done = run(*name.split(), "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = command(*name.split(), "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Example" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and not imported & {"numpy", "pyarrow", "numba", "duckdb"}
@@ -48,10 +41,10 @@ def test_help_has_an_example_and_imports_nothing_heavy(name):
 
 @pytest.mark.parametrize("name", COMMON_OF)
 def test_help_shows_the_common_options_first_and_each_option_once(name):
-    command = commands.commands[name]
-    text = command.get_help(click.Context(command))
+    own = commands.commands[name]
+    text = own.get_help(click.Context(own))
     assert re.findall(r"^(\w[\w ]*):$", text, re.MULTILINE)[0] == "Common options"
-    flags = [each.opts[-1] for each in command.params if isinstance(each, click.Option)]
+    flags = [each.opts[-1] for each in own.params if isinstance(each, click.Option)]
     assert sorted(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)) == sorted([*flags, "--help"])
 
 
@@ -78,7 +71,7 @@ def test_every_option_of_the_library_has_a_flag():
     ],
 )
 def test_a_failure_is_one_message_and_no_file(words, status, said):
-    done = run(*words, status=status)
+    done = forked(*words, status=status)
     assert said in done.stderr and not done.stdout and not os.listdir()
 
 
@@ -88,26 +81,26 @@ def test_an_input_is_never_replaced(flag):
     (source := Path("in/a.jsonl")).write_text("[1,2]\n")
     for name in ("in", "-"):
         with source.open() as stdin:
-            assert "an input" in run("mine", name, "--mincount", "1", flag, source, status=2, stdin=stdin).stderr
+            assert "an input" in command("mine", name, "--mincount", "1", flag, source, status=2, stdin=stdin).stderr
     assert source.read_text() == "[1,2]\n"
 
 
 def test_data_goes_to_standard_output_and_the_summary_to_standard_error():
-    done = run(*MINE, "--stats", "stats.json")
+    done = forked(*MINE, "--stats", "stats.json")
     stats = json.loads(Path("stats.json").read_text())
     assert done.stdout.startswith("items,length,count,support\n")
     assert f"{stats['baskets']:,} baskets" in done.stderr and stats["peak_rss_bytes"]
-    quiet = run(*MINE, "--quiet", "-o", "/dev/stdout")
+    quiet = command(*MINE, "--quiet", "-o", "/dev/stdout")
     assert (quiet.stdout, quiet.stderr) == (done.stdout, "")
 
 
 def test_the_commands_follow_one_another():
-    suggested = json.loads(run("inspect", GROCERIES, "--format", "json").stdout)["command"]
-    run(*shlex.split(suggested)[1:], "-o", "itemsets.parquet")
-    run("rules", "itemsets.parquet", "--minconf", "0.2", "-o", "rules.parquet")
-    rule = json.loads(run("recount", "rules.parquet", GROCERIES, "--format", "jsonl").stdout.splitlines()[0])
+    suggested = json.loads(forked("inspect", GROCERIES, "--format", "json").stdout)["command"]
+    forked(*shlex.split(suggested)[1:], "-o", "itemsets.parquet")
+    forked("rules", "itemsets.parquet", "--minconf", "0.2", "-o", "rules.parquet")
+    rule = json.loads(forked("recount", "rules.parquet", GROCERIES, "--format", "jsonl").stdout.splitlines()[0])
     basket = [word for item in rule["antecedent"] for word in ("--with", item)]
-    assert len(run("recommend", "rules.parquet", *basket, "--top", "1").stdout.splitlines()) == 2
+    assert len(forked("recommend", "rules.parquet", *basket, "--top", "1").stdout.splitlines()) == 2
 
 
 def test_a_terminal_gets_a_table():
@@ -131,9 +124,9 @@ def test_a_closed_pipe_ends_quietly():
 def test_a_full_disk_keeps_the_earlier_file():
     Path("in.jsonl").write_text(json.dumps([f"{item:0100}" for item in range(12)]) + "\n")
     words = ["mine", "in.jsonl", "--mincount", "1", "-o", "out.csv"]
-    run(*words)
+    forked(*words)
     earlier = Path("out.csv").read_bytes()
-    done = run(*words, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
+    done = command(*words, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
     assert "no space" in done.stderr
     assert Path("out.csv").read_bytes() == earlier and sorted(os.listdir()) == ["in.jsonl", "out.csv"]
 
@@ -153,27 +146,27 @@ def test_a_signal_ends_the_run_and_cleans_up(number, status, tmp_path):
 
 
 def test_a_recount_claims_no_threshold():
-    assert "minimum count" in run(*MINE, "-o", "itemsets.parquet").stderr
-    assert "minimum count" not in run("recount", "itemsets.parquet", GROCERIES).stderr
+    assert "minimum count" in forked(*MINE, "-o", "itemsets.parquet").stderr
+    assert "minimum count" not in forked("recount", "itemsets.parquet", GROCERIES).stderr
 
 
 def test_every_condition_applies():
     Path("in.csv").write_text("order,sku,n\n1,a,1\n2,b,2\n3,c,3\n")
     words = ["--basket", "order", "--item", "sku", "--where", "n = 1 or n = 2 -- few", "--where", "n > 1"]
-    assert run("mine", "in.csv", *words, "--mincount", "1", "--format", "fimi").stdout == "b (1)\n"
+    assert forked("mine", "in.csv", *words, "--mincount", "1", "--format", "fimi").stdout == "b (1)\n"
 
 
 def test_an_excluded_item_that_never_occurs_is_pointed_out():
-    said = run(*MINE, "--exclude", "milk", "--exclude", "Bread").stderr
+    said = forked(*MINE, "--exclude", "milk", "--exclude", "Bread").stderr
     assert "items excluded as 'milk'" in said and said.count("matched no item") == said.count("'Bread' matched") == 1
 
 
 def test_text_is_compressed_if_its_name_says_so():
-    run(*MINE, "-o", "out.csv.gz")
-    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == run(*MINE).stdout
+    forked(*MINE, "-o", "out.csv.gz")
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == forked(*MINE).stdout
 
 
 def test_a_plain_run_loads_no_library_that_it_does_not_need():
-    done = run(*MINE, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = command(*MINE, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numba" in imported and not imported & {"duckdb", "distributed", "tqdm", "xlsxwriter", "pyarrow.dataset"}

@@ -11,7 +11,7 @@ import pytest
 
 from armine_stream.cli.commands import commands
 from tests.support import ROOT
-from tests.system import COMMAND, PATIENCE
+from tests.system import COMMAND, PATIENCE, forked
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -53,6 +53,8 @@ def test_the_examples_of_a_page_run_in_their_order(page, tmp_path, monkeypatch):
         )
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+        elif not re.search(r"[|<>*$#]", re.sub(r"'[^']*'|\"[^\"$]*\"", "", code)):  # it needs no shell
+            forked(*shlex.split(code)[1:])
         else:
             shell = ["bash", "-o", "pipefail", "-c", code]
             done = subprocess.run(shell, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)

@@ -15,7 +15,6 @@ import armine_stream as arm
 from armine_stream.runtime.budget import Budget
 from tests.support import within
 from tests.system import command, write_flat
-from tools import quest
 
 BASKETS = 60_000
 PEEK = 1 << 17
@@ -103,8 +102,9 @@ def test_a_scan_with_nothing_to_count_is_left_out(inputs, maxlen):
 
 
 def test_the_headline_command_takes_the_papers_path_and_spills_no_baskets(tmp_path):
-    # With few patterns, some of three items and more reach 1%, and so scan 3 has work to do.
-    quest.write(tmp_path / "big.parquet", quest.generate(200_000, patterns=500))
+    items = np.random.default_rng(0).integers(1000, size=(200_000, 10))
+    items[::20, :4] = range(4)  # so that scan 3 has work to do
+    pq.write_table(pa.table({"items": pa.FixedSizeListArray.from_arrays(items.ravel(), 10)}), tmp_path / "big.parquet")
     command("mine", "big.parquet", "--minsup", "0.01", "--stats", "stats.json", cwd=tmp_path)
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert (stats["scans"], stats["projected_classes"]) == (3, 0)

@@ -63,9 +63,9 @@ def with_rare_names():
         pytest.param(with_rare_names, 2, "auto", "C1", "overflow", id="distinct items"),
         pytest.param(partial(sparse, 8000, 400, 5), 4, "auto", None, "baskets", id="pairs"),
         pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 2, "candidates", "counts", None, id="candidates"),
-        pytest.param(partial(sparse, 12_000, 100, 5), 4, "projection", "rows", "overflow", id="projections"),
+        pytest.param(partial(sparse, 6000, 70, 5), 4, "projection", "rows", "overflow", id="projections"),
         pytest.param(partial(random_baskets, 0, 4000, 12, 0.5), 40, "projection", None, "frames", id="a dense class"),
-        pytest.param(lambda: [list(range(13))], 1, "auto", None, "sorting", id="the result"),
+        pytest.param(lambda: [list(range(12))], 1, "auto", None, "sorting", id="the result"),
     ],
 )
 def test_each_kind_of_spill(baskets, mincount, strategy, grown, added):

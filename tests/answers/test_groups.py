@@ -24,7 +24,7 @@ from tests.support import (
     strategies,
     within,
 )
-from tests.system import command
+from tests.system import forked
 
 FEWER = settings(SEEDED, max_examples=SEEDED.max_examples // 3)
 STORES = ["a", "b", "c", None]
@@ -156,7 +156,7 @@ def test_a_group_column_that_is_named_like_a_results(run, name):
 
 def test_a_format_that_has_no_place_for_groups_is_refused(tmp_path):
     pq.write_table(table_of(SHOP), tmp_path / "in.parquet")
-    done = command("mine", tmp_path / "in.parquet", "--by", "store", "--mincount", 5, "--format", "fimi", status=2)
+    done = forked("mine", tmp_path / "in.parquet", "--by", "store", "--mincount", 5, "--format", "fimi", status=2)
     assert "--by" in done.stderr and not done.stdout
 
 

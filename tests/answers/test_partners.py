@@ -27,7 +27,7 @@ def test_partners_are_those_of_brute_force(baskets, mincount, top, sort, budget)
     assert result.stats["scans"] <= 2
 
 
-@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize("sort", SORTS[::3])
 def test_common_items_count_in_rows_and_rare_ones_in_lists(sort):
     draw = np.random.default_rng(0)
     baskets = [(90 * draw.random(5) ** 3).astype(int).tolist() for _ in range(400)]

@@ -30,10 +30,11 @@ def test_offers_are_those_of_brute_force(old, new, top, options, budget):
     rules = arm.rules(old, mincount=1, minconf=0.4, layout="baskets", **options)
     with within(budget):
         result = arm.recommend(rules, new, top=top, layout="baskets")
+    known = rows(rules)
     assert rows(result, "basket", "rank", "item", "antecedent", "consequent") == [
         (number, rank, *offer)
         for number, basket in enumerate(new, 1)
-        for rank, offer in enumerate(oracle.recommendations(rows(rules), basket, top, "sort" in options), 1)
+        for rank, offer in enumerate(oracle.recommendations(known, basket, top, "sort" in options), 1)
     ]
     live = arm.Recommender(rules)
     offers = [

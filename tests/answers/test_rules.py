@@ -125,8 +125,8 @@ def test_one_consequent_is_pushed_into_dense_classes(table, kind, prune):
 @pytest.mark.parametrize("table", [1 << 12, 1 << 15, 1 << 24], ids=["nothing fits", "generators fit", "all fits"])
 @pytest.mark.parametrize("kind", ["closed", "maximal", "prune", "unordered"])
 def test_several_consequents_take_their_counts_from_generators(table, kind):
-    drawn = random_baskets(4, 50, 6, 0.6)
-    baskets = [[*basket, *(10 + item for item in basket if item < 4), *[20] * (4 in basket)] for basket in drawn]
+    drawn = random_baskets(4, 50, 5, 0.6)
+    baskets = [[*basket, *(10 + item for item in basket if item < 3), *[20] * (4 in basket)] for basket in drawn]
     options = {"max_consequent": 2, "minconf": "0.7", kind: True}
     with within(Budget(2, table, 1 << 24, 1 << 12)):
         found = rows(arm.rules(baskets, mincount=4, strategy="projection", **options))

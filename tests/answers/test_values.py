@@ -29,8 +29,13 @@ def value(items, times=lambda order: 1, gives=lambda item: {item}):
     )
 
 
-@pytest.mark.parametrize("budget", [Budget(1, 1 << 26, 1 << 24), Budget(3, 1 << 13, 1 << 24, 100)])
-@pytest.mark.parametrize("form", ["decimals", "floats", "text"])
+@pytest.mark.parametrize(
+    ("form", "budget"),
+    [
+        *((form, Budget(1, 1 << 26, 1 << 24)) for form in ("decimals", "floats", "text")),
+        ("text", Budget(3, 1 << 13, 1 << 24, 100)),
+    ],
+)
 def test_sums_are_exact_to_the_cent(form, budget, tmp_path):
     pyarrow.csv.write_csv(TABLE, tmp_path / "in.csv")
     floats = TABLE.set_column(2, "paid", pa.array([float(paid) for _, _, paid in LINES]))

@@ -26,13 +26,18 @@ def run(folder):
     return subprocess.check_output([sys.executable, folder / "caller.py"], env=settings, text=True).split()
 
 
-@pytest.fixture
-def program(tmp_path):
-    (folder := tmp_path / "program").mkdir()
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compiled")
     (folder / "caller.py").write_text(CALLER)
     (folder / "callee.py").write_text(CALLEE.format("inline", 1, 10))
     assert run(folder) == ["11", "0"]
     return folder
+
+
+@pytest.fixture
+def program(compiled, tmp_path):
+    return shutil.copytree(compiled, tmp_path / "program")
 
 
 @pytest.mark.parametrize("decorator", ["inline", "also_in_kernels"])

@@ -16,7 +16,7 @@ import armine_stream as arm
 from armine_stream.options import DEFAULT_MEASURES, EXTRA_MEASURES
 from armine_stream.results.meanings import meaning_of
 from tests.support import PAPER, ROOT, rows
-from tests.system import command
+from tests.system import forked
 
 AWKWARD = ["=1+1", "<r><t>x</t></r>", "007", "http://example.invalid", "{=A1}", "a & <b>", "é日本"]
 SALES = pa.table({"order": [1, 1, 2, 2, 3], "sku": [7, 8, 7, 8, 9], "name": ["tea", None, "tea", None, "jam"]})
@@ -92,10 +92,10 @@ def test_join_gives_one_cell_that_is_no_formula():
 
 def test_the_command_joins_and_writes_workbooks(tmp_path):
     words = ["mine", ROOT / "data/groceries.csv", "--top", 1, "--minlen", 2, "--join", " + "]
-    assert command(*words).stdout.splitlines()[1].startswith("bread + milk,2,")
-    command(*words, "-o", tmp_path / "out.xlsx")
+    assert forked(*words).stdout.splitlines()[1].startswith("bread + milk,2,")
+    forked(*words, "-o", tmp_path / "out.xlsx")
     assert openpyxl.load_workbook(tmp_path / "out.xlsx")["Results"]["A2"].value == "bread + milk"
-    assert "--join" in command(*words, "-o", tmp_path / "out.parquet", status=2).stderr
+    assert "--join" in forked(*words, "-o", tmp_path / "out.parquet", status=2).stderr
 
 
 def test_lists_in_a_frame():

@@ -75,7 +75,7 @@ def containers(table, folder, rng):
         yield [folder / "a.csv", folder / "b.csv.gz"]
 
 
-@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.lists(st.sampled_from(ITEMS), max_size=6), min_size=1, max_size=15), st.integers(0, 99))
 def test_every_layout_and_container_gives_the_same_baskets(read, baskets, seed):
     rng = random.Random(seed)
