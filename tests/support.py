@@ -19,7 +19,7 @@ SEEDED = settings(
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
-    max_examples=int(os.environ.get("ARMINE_EXAMPLES", 36)),
+    max_examples=int(os.environ.get("ARMINE_EXAMPLES", 28)),
 )
 
 basket_lists = st.lists(

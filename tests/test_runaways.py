@@ -51,7 +51,7 @@ def test_too_many_rules_are_foreseen_from_the_itemsets(tmp_path):
     for source in (baskets, arm.mine(baskets, mincount=100)):
         with (
             pytest.raises(arm.TooManyResults, match="100,000,000 confident rules") as caught,
-            mock.patch("armine_stream.answers.association.take_one_more", side_effect=AssertionError),
+            mock.patch("armine_stream.answers.confident.take_one_more", side_effect=AssertionError),
         ):
             arm.rules(source, mincount=100)
         assert len(advice_in(caught.value)) >= 1

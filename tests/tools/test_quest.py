@@ -10,6 +10,13 @@ from click.testing import CliRunner
 from tools import quest
 
 
+@pytest.fixture(autouse=True)
+def uncompiled(monkeypatch):
+    """So few baskets are made sooner than the generator is compiled."""
+    monkeypatch.setattr(quest, "fill_baskets", quest.fill_baskets.py_func)
+    monkeypatch.setattr(quest, "CHUNK_BASKETS", 12_000)
+
+
 def baskets(count: int, **shape: int) -> list[list[int]]:
     return [basket for chunk in quest.generate(count, **shape) for basket in chunk.to_pylist()]
 

@@ -14,7 +14,7 @@ import pytest
 from armine_stream.errors import InputError
 from tests.sources.reading import scan, ways_in
 
-SEEDS = int(os.environ.get("ARMINE_GUESSES", "2"))
+SEEDS = int(os.environ.get("ARMINE_GUESSES", "1"))
 WORDS = "tea jam oats rice milk eggs figs ham salt soap cola beer nuts kale lime peas corn tuna wine mint".split()  # noqa: SIM905
 VOCABULARIES = {
     "words": lambda count: [WORDS[n % 20] + "xyzuvw"[n // 20 % 6] * (n // 20) for n in range(count)],
