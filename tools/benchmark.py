@@ -76,9 +76,7 @@ def faults(outcome: Outcome) -> list[str]:
 @click.option("--program", "templates", multiple=True, help="A rival's command, with {input}, {mincount} and {output}.")
 @click.option("--max-peers", type=click.IntRange(0), help="Run only so many of each case's usually fastest peers.")
 @click.option("--peers-only", is_flag=True, help="Leave out armine-stream.")
-@click.option(
-    "--repeat", type=click.IntRange(1), default=2, help="Take the best of so many runs of ours and of each --program."
-)
+@click.option("--repeat", type=click.IntRange(1), default=2, help="Runs of ours and of a --program; the best counts.")
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), default=120, help="Seconds for any one run.")
 def main(
     suites: tuple[str, ...],
