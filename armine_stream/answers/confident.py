@@ -92,7 +92,7 @@ class RuleGrower:
                 else:
                     yield divisions
 
-        def grown(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def longer(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             return (more for rules in batches for more in take_one_more(rules, self._batch_items))
 
         while pending:
@@ -101,12 +101,12 @@ class RuleGrower:
                 job.threads.map(sift, latest()) if sift else latest(), kept_side, self._keep_confident
             ):
                 if lookup.in_memory:
-                    pending.append(grown([rules]))
+                    pending.append(longer([rules]))
                 else:
                     level.append(rules)
                 yield rules
             if parts := level.close():
-                pending.append(grown(rebatch(job.scratch.read(parts), job.budget.chunk)))
+                pending.append(longer(rebatch(job.scratch.read(parts), job.budget.chunk)))
 
     @property
     def _batch_items(self) -> int:

@@ -12,11 +12,11 @@ from ..base.bits import ONE, ZERO, lowest_bit, popcount
 from ..base.jit import kernel
 from ..base.lists import Lists, insertion_sort
 from ..base.views import list_at
-from .families import Families, families_of, itemsets_of
+from .families import MOST_OPTIONAL, Families, families_of, itemsets_of
 
 _MOST_ITEMS = 64
 _FEW = 24  # words, which a kernel sorts in less time than a call of NumPy takes
-_HALF = 7  # of the bits in a choice of optional items
+_HALF = (MOST_OPTIONAL + 1) // 2  # of the bits in a choice of optional items
 
 
 def listed(batch: pa.RecordBatch, ordered: bool) -> pa.RecordBatch | None:

@@ -18,7 +18,7 @@ _LIBRARIES = 200 * MIB
 # What compiling takes besides, much of which it leaves behind.
 _COMPILER = 72 * MIB
 # The libraries' code that Linux may count as resident though it never runs. Under a cap below `_ROOMY` a job sheds that
-# again and again, which makes a small call half as slow again.
+# again and again, which makes a tiny call about a third slower.
 _IDLE_CODE = 56 * MIB
 _ROOMY = 1024 * MIB
 # DuckDB's code and the buffers that it needs to filter one chunk.
